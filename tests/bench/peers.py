@@ -32,9 +32,7 @@ class Peer:
         (self.directory.parent / ".gitignore").write_text("*\n")
         for command in self.install_commands():
             try:
-                subprocess.run(
-                    command, cwd=self.directory, stdout=sys.stderr, check=True, timeout=INSTALL_TIMEOUT
-                )
+                subprocess.run(command, cwd=self.directory, stdout=sys.stderr, check=True, timeout=INSTALL_TIMEOUT)
             except (OSError, subprocess.SubprocessError) as error:
                 raise BenchError(f"cannot install {self.title} ({error}); --peers leaves it out") from error
         finished.touch()

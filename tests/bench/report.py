@@ -89,9 +89,7 @@ def setting(connect, peers):
     """The hardware and versions that the figures belong to."""
     cores = len(psutil.Process().cpu_affinity())
     memory = psutil.virtual_memory().total / 1e9
-    reported = subprocess.run(
-        [connect, "version"], capture_output=True, text=True, check=False
-    ).stdout.split()
+    reported = subprocess.run([connect, "version"], capture_output=True, text=True, check=False).stdout.split()
     versions = [f"Connect {reported[-1] if reported else '(version unknown)'}"]
     versions.append(f"Python {platform.python_version()}")
     for package in ("mitmproxy", "openai"):

@@ -25,9 +25,7 @@ def medians(results):
 def added_median(results, baseline):
     """From lists of samples: the median, over rounds, of how far a round's median is above the baseline's."""
     return {
-        name: median(
-            median(ours) - median(base) for ours, base in zip(rounds, results[baseline], strict=True)
-        )
+        name: median(median(ours) - median(base) for ours, base in zip(rounds, results[baseline], strict=True))
         for name, rounds in results.items()
         if name != baseline
     }

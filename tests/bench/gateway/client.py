@@ -123,9 +123,7 @@ async def connections(target, call, number=1):
     try:
         async with asyncio.timeout(TIMEOUT):
             for _ in range(number):
-                _, connection = await loop.create_connection(
-                    lambda: Connection(target, call), url.hostname, url.port
-                )
+                _, connection = await loop.create_connection(lambda: Connection(target, call), url.hostname, url.port)
                 opened.append(connection)
             yield opened
     except TimeoutError:

@@ -71,8 +71,7 @@ class Configuration:
             raise tree.failure("wrote no summary")
         summary = json.loads(self._summary.read_text())
         cost = (
-            answered["inputTokens"] * PRICE["inputPerMTok"]
-            + answered["outputTokens"] * PRICE["outputPerMTok"]
+            answered["inputTokens"] * PRICE["inputPerMTok"] + answered["outputTokens"] * PRICE["outputPerMTok"]
         ) / 1e6
         calls = summary["calls"]
         found = {**summary, "listed": len(calls), "estimated": sum(call["estimated"] for call in calls)}

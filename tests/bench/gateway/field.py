@@ -103,9 +103,7 @@ def open_field(executable, variants, peer_names, scratch):
         provider = Tree("The provider", command, _home(scratch), piped=True, PYTHONPATH=str(CHECKOUT))
         upstream = f"http://127.0.0.1:{stack.enter_context(provider).read_line()}/v1"
         columns = [("Connect", []), *((f"Connect, {name}", flags) for name, flags in variants)]
-        configurations = [
-            Configuration(name, executable, flags, upstream, scratch) for name, flags in columns
-        ]
+        configurations = [Configuration(name, executable, flags, upstream, scratch) for name, flags in columns]
         yield Field(upstream, configurations, peer_names, scratch, stack)
 
 

@@ -27,9 +27,7 @@ def many_calls(field):
         for _ in range(CALLS // STEP + 1):
             # `saturate` adds one call on each connection. The first step only sets the baseline.
             calls = STEP - WIDTH
-            sent, _ = await client.saturate(
-                target, traffic.small_call(), width=WIDTH, calls=calls, seconds=10
-            )
+            sent, _ = await client.saturate(target, traffic.small_call(), width=WIDTH, calls=calls, seconds=10)
             if sent < calls:
                 raise target.tree.failure(f"is too slow for {CALLS:,} calls")
             rss.append(target.tree.rss_mb())
@@ -88,6 +86,4 @@ def _throttle(connection):
 
 def _peak_and_growth(label, results):
     yield Row(f"Peak RSS {label}", "MB", {name: max(rss) for name, (rss,) in results.items()}, SMALL)
-    yield Row(
-        f"RSS growth {label}", "MB", {name: max(rss) - rss[0] for name, (rss,) in results.items()}, FLAT
-    )
+    yield Row(f"RSS growth {label}", "MB", {name: max(rss) - rss[0] for name, (rss,) in results.items()}, FLAT)

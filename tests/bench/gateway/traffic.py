@@ -102,9 +102,7 @@ def stream_events(stream, with_usage):
     repeated = [event({"content": content + mark}) for mark in ",;:!"]
     closing = [event({}, "stop")]
     if with_usage:
-        closing.append(
-            b"data: %s\n\n" % _completion("chat.completion.chunk", [], usage=_usage(stream.events))
-        )
+        closing.append(b"data: %s\n\n" % _completion("chat.completion.chunk", [], usage=_usage(stream.events)))
     closing.append(b"data: [DONE]\n\n")
     return event({"role": "assistant", "content": content}), repeated, closing
 

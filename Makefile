@@ -1,0 +1,40 @@
+VENV := .venv
+BIN := $(VENV)/bin
+# An explicit interpreter keeps uv away from pyenv's inactive shims.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint format bench clean
+
+demo: $(VENV)/.product
+	@$(BIN)/connect demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.bench $(ARGS)
+
+clean:
+	rm -rf $(VENV) .cache dist
+
+$(BIN)/uv:
+	@python="$$(sh .ci/find-python)" && echo "Setting up $(VENV) with $$python" && "$$python" -m venv --clear $(VENV)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+$(VENV)/.product: pyproject.toml | $(BIN)/uv
+	@$(INSTALL) --compile-bytecode --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.product
+	@$(INSTALL) --compile-bytecode --group dev
+	@touch $@

@@ -1,0 +1,105 @@
+import os
+import sys
+from typing import Any
+
+import click
+
+from connect.cli.limit_options import effective_policy, limit_options
+from connect.cli.options import current_home, home_option
+from connect.core.errors import ConnectError
+from connect.core.records import MAX_NAME_LENGTH
+
+
+def _one_policy(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -> str | None:
+    if len(paths) > 1:
+        raise click.BadParameter("give one policy file; a second would silently replace the first.")
+    return paths[0] if paths else None
+
+
+@click.command(
+    context_settings={"allow_interspersed_args": False},
+    epilog="\b\nExample:\n  connect run --max-cost-usd 5 --policy policy.json -- python agent.py",
+)
+@click.option("--agent", metavar="NAME", help="Whose run it is. Default: the command's name.")
+@limit_options
+@click.option(
+    "--policy",
+    metavar="FILE",
+    multiple=True,
+    callback=_one_policy,
+    help="Limits, prices and upstreams. A flag overrides a single value and adds to a list.",
+)
+@click.option(
+    "--gateway",
+    is_flag=True,
+    expose_value=False,
+    help="Measure without needing any limit. Every run is metered, and this never switches a limit off.",
+)
+@click.option(
+    "--output",
+    "outputs",
+    metavar="FILE",
+    multiple=True,
+    help="Report whether this file exists, is not empty, and changed. It is never read. Repeatable.",
+)
+@click.option("--summary", metavar="FILE", help="Write the run's record here, as JSON.")
+@click.option("--keep-children", is_flag=True, help="Leave alive what the command leaves behind when it exits.")
+@click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
+@home_option
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def run(
+    *,
+    command: tuple[str, ...],
+    agent: str | None,
+    policy: str | None,
+    outputs: tuple[str, ...],
+    summary: str | None,
+    keep_children: bool,
+    quiet: bool,
+    **flags: Any,
+) -> None:
+    """Run COMMAND, meter its model calls, and stop it at its limits.
+
+    Exits 124 if a limit stopped the command, and otherwise as the command did.
+    """
+    if sys.platform == "win32":
+        raise ConnectError("`connect run` needs Linux or macOS. On Windows, run it under WSL.")
+    from connect.run.launch import launch
+    from connect.run.plan import RunOptions
+
+    effective = effective_policy(policy, flags)
+    if summary is not None:
+        _check_summary_path(summary, others=[policy, *outputs] if policy else list(outputs))
+    options = RunOptions(
+        command=command,
+        agent=_agent_name(agent, command),
+        home=current_home(),
+        outputs=outputs,
+        summary=summary,
+        quiet=quiet,
+        keep_children=keep_children,
+    )
+    launch(options, effective)
+
+
+def _agent_name(given: str | None, command: tuple[str, ...]) -> str:
+    if given is not None and not 0 < len(given.strip()) <= MAX_NAME_LENGTH:
+        raise click.BadParameter(f"give a name of 1 to {MAX_NAME_LENGTH} characters.", param_hint="--agent")
+    name = (given or os.path.basename(command[0]) or "agent").strip()
+    return click.format_filename(name[:MAX_NAME_LENGTH])
+
+
+def _check_summary_path(path: str, others: list[str]) -> None:
+    """Found out now, and not after a night's work."""
+    folder = os.path.dirname(path) or "."
+    if not path or os.path.isdir(path):
+        problem = "is a folder; name a file"
+    elif not os.path.isdir(folder):
+        problem = "is in a folder that does not exist"
+    elif not os.access(path if os.path.exists(path) else folder, os.W_OK):
+        problem = "cannot be written"
+    elif os.path.realpath(path) in map(os.path.realpath, others):
+        problem = "is also the policy or an output, which the summary would overwrite"
+    else:
+        return
+    raise click.BadParameter(f"{path!r} {problem}.", param_hint="--summary")

@@ -1,0 +1,163 @@
+"""The keys of a policy file, validated by pydantic straight into the core's types.
+
+This uses pydantic's core schemas and not `TypeAdapter`, whose import would hold every agent back by 60 ms.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields
+from decimal import Decimal
+from typing import Any, get_args
+
+from pydantic_core import CoreSchema
+from pydantic_core import core_schema as cs
+
+from connect.core.durations import DURATION_PATTERN, parse_duration
+from connect.core.policy import MAX_AMOUNT, Kind, LongContext, OnLimit, Policy, Price, Upstream
+from connect.core.text import camel_case
+from connect.core.urls import check_base_url, upstream_variable
+
+_Keys = dict[str, tuple[CoreSchema, str]]
+
+
+def _described(schema: CoreSchema, message: str, json_schema: dict[str, Any]) -> CoreSchema:
+    """One plain message for every way of getting a value wrong."""
+    return cs.custom_error_schema(
+        schema,
+        custom_error_type="invalid",
+        custom_error_message=message,
+        metadata={"pydantic_js_functions": [lambda *_: dict(json_schema)]},
+    )
+
+
+def _whole(value: object) -> object:
+    """`2e6` and `1000.0` are whole numbers too."""
+    is_whole = isinstance(value, Decimal) and 0 <= value <= MAX_AMOUNT and value == int(value)
+    return int(value) if is_whole else value  # type: ignore[call-overload]
+
+
+def _decimal(value: object) -> object:
+    return Decimal(value) if type(value) is int else value
+
+
+def _then(convert: Callable[[Any], Any], schema: CoreSchema) -> CoreSchema:
+    return cs.no_info_after_validator_function(convert, schema)
+
+
+def _one_of(choices: Any) -> CoreSchema:
+    names = list(get_args(choices))
+    return _described(cs.literal_schema(names), f"must be one of {', '.join(names)}", {"enum": names})
+
+
+def _section(target: type, keys: _Keys, **ignored: CoreSchema) -> CoreSchema:
+    required = {f.name for f in fields(target) if f.default is MISSING and f.default_factory is MISSING}
+    members = {
+        name: cs.typed_dict_field(
+            schema,
+            required=name in required,
+            validation_alias=camel_case(name),
+            metadata={"pydantic_js_updates": {"description": description}},
+        )
+        for name, (schema, description) in keys.items()
+    }
+    members |= {key: cs.typed_dict_field(schema, required=False) for key, schema in ignored.items()}
+    return _then(
+        lambda values: target(**{name: value for name, value in values.items() if name in keys}),
+        cs.typed_dict_schema(members, extra_behavior="forbid"),
+    )
+
+
+def _distinct_variables(upstreams: Mapping[str, Upstream]) -> Mapping[str, Upstream]:
+    names: dict[str, str] = {}
+    for name in upstreams:
+        variable = upstream_variable(name)
+        if names.setdefault(variable, name) != name:
+            raise ValueError(f"{names[variable]} and {name} would both be exported as {variable}; rename one")
+    return upstreams
+
+
+_COUNT = _described(
+    cs.no_info_before_validator_function(_whole, cs.int_schema(strict=True, ge=0, le=MAX_AMOUNT)),
+    "must be a whole number from 0 to 10^15",
+    {"type": "integer", "minimum": 0, "maximum": MAX_AMOUNT},
+)
+_DOLLARS = _described(
+    cs.no_info_before_validator_function(
+        _decimal, cs.decimal_schema(strict=True, ge=Decimal(0), le=Decimal(MAX_AMOUNT))
+    ),
+    "must be a number of dollars from 0 to 10^15",
+    {"type": "number", "minimum": 0, "maximum": MAX_AMOUNT},
+)
+_DURATION = _described(
+    _then(parse_duration, cs.str_schema()),
+    'must be a duration with a unit, such as "90s", "45m" or "1h30m"',
+    {"type": "string", "pattern": DURATION_PATTERN},
+)
+_PATTERN = _described(
+    cs.str_schema(strip_whitespace=True, min_length=1),
+    "must be a name or a pattern, in quotes and not empty",
+    {"type": "string", "minLength": 1},
+)
+_PATTERNS = _then(tuple, cs.list_schema(_PATTERN))
+_UPSTREAM_NAME = _described(
+    cs.str_schema(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"),
+    "must be a name of up to 64 letters, digits, hyphens and underscores",
+    {"type": "string"},
+)
+
+_RATES: _Keys = {
+    "input_per_mtok": (_DOLLARS, "Dollars for a million input tokens."),
+    "output_per_mtok": (_DOLLARS, "Dollars for a million output tokens, reasoning included."),
+    "cached_input_per_mtok": (_DOLLARS, "For tokens read from the cache. Default: the input price."),
+    "cache_write_per_mtok": (
+        _DOLLARS,
+        "For tokens written to the cache. Default: 1.25 times the input price.",
+    ),
+    "cache_write_1h_per_mtok": (_DOLLARS, "For one-hour cache writes. Default: twice the input price."),
+}
+_LONG_CONTEXT: _Keys = {
+    "above_input_tokens": (_COUNT, "A call with a longer prompt is billed wholly at these rates."),
+    **_RATES,
+}
+_PRICE: _Keys = {
+    **_RATES,
+    "per_web_search": (_DOLLARS, "Dollars for each web search that a reply reports. Default: 0.01."),
+    "long_context": (_section(LongContext, _LONG_CONTEXT), "Other rates for long prompts."),
+}
+_UPSTREAM: _Keys = {
+    "url": (_then(check_base_url, cs.str_schema()), "The server's base URL."),
+    "kind": (_one_of(Kind), "Whose API it speaks."),
+}
+_POLICY: _Keys = {
+    "max_runtime": (_DURATION, "Wall-clock limit. It always stops the run."),
+    "max_model_calls": (_COUNT, "No more calls than this reach a provider."),
+    "max_cost_usd": (_DOLLARS, "Cost limit in US dollars."),
+    "max_total_tokens": (_COUNT, "Limit on input plus output tokens."),
+    "max_input_tokens": (_COUNT, "Limit on input tokens, cached ones included."),
+    "max_output_tokens": (_COUNT, "Limit on output tokens, reasoning included."),
+    "allow_models": (_PATTERNS, "Only models that match may be called. * is the wildcard."),
+    "allow_unmetered": (_PATTERNS, "Paths that pass although Connect cannot meter them, such as /images/*."),
+    "on_limit": (_one_of(OnLimit), "What reaching a model limit does."),
+    "stop_grace": (_DURATION, "Time between the polite terminate and the kill."),
+    "prices": (cs.dict_schema(_PATTERN, _section(Price, _PRICE)), "Prices by model pattern."),
+    "upstreams": (
+        _then(_distinct_variables, cs.dict_schema(_UPSTREAM_NAME, _section(Upstream, _UPSTREAM))),
+        "Further servers, each exported as CONNECT_UPSTREAM_<NAME>_URL.",
+    ),
+}
+
+POLICY_SCHEMA = _section(Policy, _POLICY, **{"$schema": cs.str_schema()})
+
+
+def json_schema() -> dict[str, Any]:
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class Untitled(GenerateJsonSchema):
+        def field_title_should_be_set(self, schema: object) -> bool:
+            return False
+
+    generator = Untitled()
+    return {
+        "$schema": generator.schema_dialect,
+        "title": "Connect policy",
+        **generator.generate(POLICY_SCHEMA),
+    }

@@ -1,0 +1,1 @@
+"""Policy, prices, budgets and records. Standard library only, and no I/O."""

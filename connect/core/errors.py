@@ -1,0 +1,10 @@
+class ConnectError(Exception):
+    """A fault that the user can mend. The message says what was wrong, where, and what to do next."""
+
+
+class PolicyError(ConnectError):
+    """A policy or an option cannot be used."""
+
+
+class StoreError(ConnectError):
+    """The home directory or the ledger cannot be used."""

@@ -1,0 +1,30 @@
+"""Name patterns. `*` is the only wildcard: fnmatch would not match `claude-x[1m]` with itself."""
+
+from collections.abc import Iterable
+
+
+def matches(pattern: str, name: str) -> bool:
+    # Leftmost search never backtracks, so a pattern with many wildcards stays linear.
+    first, *rest = pattern.split("*")
+    if not rest:
+        return pattern == name
+    *middle, last = rest
+    position, end = len(first), len(name) - len(last)
+    if position > end or not name.startswith(first) or not name.endswith(last):
+        return False
+    for part in middle:
+        position = name.find(part, position, end)
+        if position < 0:
+            return False
+        position += len(part)
+    return True
+
+
+def matches_any(patterns: Iterable[str], name: str) -> bool:
+    return any(matches(pattern, name) for pattern in patterns)
+
+
+def specificity(pattern: str) -> tuple[int, int]:
+    """A sort key that puts the pattern that says most about a name last."""
+    wildcards = pattern.count("*")
+    return len(pattern) - wildcards, -wildcards

@@ -1,0 +1,72 @@
+"""A run's record in a few plain lines."""
+
+from connect.core.budget import Totals
+from connect.core.durations import format_duration
+from connect.core.records import OutputCheck, RunRecord
+from connect.core.text import counted, dollars
+
+_MAX_REFUSALS_SHOWN = 5
+
+
+def describe_run(run: RunRecord) -> list[str]:
+    lines = [_headline(run), _spending(run.totals)]
+    if run.totals.estimated_calls:
+        calls = counted(run.totals.estimated_calls, "call")
+        lines.append(f"The figures include estimates for {calls} whose usage the provider did not fully report.")
+    if run.unmetered_requests:
+        requests = counted(run.unmetered_requests, "request")
+        lines.append(f"They leave out {requests} that may have cost money and cannot be metered.")
+    for kind in run.refusals[:_MAX_REFUSALS_SHOWN]:
+        lines.append(f"Refused {counted(kind.count, 'call')}: {kind.message}.")
+    if others := run.refused_calls - sum(kind.count for kind in run.refusals[:_MAX_REFUSALS_SHOWN]):
+        lines.append(f"Refused {counted(others, 'other call')}.")
+    lines += map(_output, run.outputs)
+    if run.ended_processes:
+        lines.append(f"Ended what the command left running: {', '.join(run.ended_processes)}.")
+    if run.surviving_processes:
+        lines.append(f"Could not end: {', '.join(run.surviving_processes)}.")
+    return lines
+
+
+def rough_duration(milliseconds: int) -> str:
+    seconds = milliseconds / 1000
+    return format_duration(round(seconds, 1 if seconds < 60 else None))
+
+
+def cost_text(totals: Totals) -> str:
+    if not totals.unpriced_calls:
+        return dollars(totals.priced_cost_usd)
+    return f"over {dollars(totals.priced_cost_usd)}" if totals.priced_cost_usd else "unknown"
+
+
+def _headline(run: RunRecord) -> str:
+    who = f"{run.agent} (run {run.id})"
+    after = "" if run.duration_ms is None else f" after {rough_duration(run.duration_ms)}"
+    if run.status == "running":
+        return f"{who} is running."
+    if run.status == "lost":
+        return f"{who} was lost: {run.error_message}."
+    if run.error_message:
+        return f"{who} was stopped{after}: {run.error_message}."
+    if run.signal:
+        return f"{who} was ended by {run.signal}{after}."
+    return f"{who} succeeded{after}." if run.exit_code == 0 else f"{who} exited with {run.exit_code}{after}."
+
+
+def _spending(totals: Totals) -> str:
+    if not totals.model_calls:
+        return "No model calls."
+    usage = totals.usage
+    cached = f", {usage.cached_input_tokens:,} of them cached" if usage.cached_input_tokens else ""
+    unpriced = f" (no price for {counted(totals.unpriced_calls, 'call')})" if totals.unpriced_calls else ""
+    return (
+        f"{counted(totals.model_calls, 'model call')}, {counted(usage.total_tokens, 'token')} "
+        f"({usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out), cost {cost_text(totals)}{unpriced}."
+    )
+
+
+def _output(output: OutputCheck) -> str:
+    if not output.exists:
+        return f"Output {output.path} {'was removed in this run' if output.changed else 'does not exist'}."
+    change = "changed in this run" if output.changed else "did not change in this run"
+    return f"Output {output.path} {'is not empty' if output.non_empty else 'is empty'}, and {change}."

@@ -1,0 +1,19 @@
+import re
+from urllib.parse import urlsplit
+
+
+def check_base_url(url: str) -> str:
+    """Returns the URL, trimmed. The error never repeats it, since a URL can hold a password."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or " " in url or not url.isprintable():
+        raise ValueError("must be an http:// or https:// URL, such as http://localhost:11434/v1")
+    return url
+
+
+def upstream_variable(name: str) -> str:
+    return f"CONNECT_UPSTREAM_{re.sub('[^A-Z0-9]', '_', name.upper())}_URL"

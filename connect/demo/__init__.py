@@ -1,0 +1,1 @@
+"""A runaway agent and a stand-in provider, for `connect demo`."""

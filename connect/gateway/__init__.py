@@ -1,0 +1,1 @@
+"""What the addons know: providers' wire formats, refusals and the state of one run."""

@@ -1,0 +1,49 @@
+"""The policy's rules about a single request. The amounts that a run may use are the budget's."""
+
+from connect.core.patterns import matches_any
+from connect.core.policy import Policy
+from connect.core.pricing import PriceList
+from connect.gateway.exchange import Exchange
+from connect.gateway.refusals import Refusal
+
+
+def check_request(policy: Policy, prices: PriceList, exchange: Exchange) -> Refusal | None:
+    request = exchange.request
+    if policy.limits_models and (why := _unmeterable(exchange)) and not _let_through(policy, exchange):
+        # Told 426, Codex falls back to HTTP at once.
+        return Refusal(
+            "unmetered_request",
+            f"{why}, and this run has model limits. To let it through, add "
+            f'"allowUnmetered": ["{exchange.shown_path}"] to the policy',
+            status=426 if exchange.is_upgrade else None,
+        )
+    is_call = exchange.endpoint.reader is not None
+    if request.model is None and not is_call:
+        return None
+    for model in (request.model or "", *request.other_models):
+        shown = f"the model {model}" if model else "a call that names no model"
+        if policy.allow_models is not None and not matches_any(policy.allow_models, model):
+            allowed = ", ".join(policy.allow_models) or "none"
+            return Refusal("model_not_allowed", f"{shown} is not allowed (allow_models: {allowed})", model)
+        if is_call and policy.max_cost_usd is not None and prices.find(model) is None:
+            reason = f'{shown} has no price, and this run has a max_cost_usd limit. Add it to the policy\'s "prices"'
+            return Refusal("model_not_priced", reason, model)
+    return None
+
+
+def _unmeterable(exchange: Exchange) -> str | None:
+    if exchange.is_upgrade:
+        return f"a WebSocket to {exchange.shown_path} cannot be metered"
+    if exchange.endpoint.reader is None:
+        return f"{exchange.shown_path} can cost money that Connect cannot meter"
+    if exchange.request.problem:
+        return f"it cannot be metered, as {exchange.request.problem}"
+    if exchange.request.background:
+        return "a background response cannot be metered, as its usage comes after the call"
+    return None
+
+
+def _let_through(policy: Policy, exchange: Exchange) -> bool:
+    """A pattern may start at any slash, so that `/images/*` needs no knowledge of what stands before it."""
+    patterns = (f"*/{pattern.lstrip('/')}" for pattern in policy.allow_unmetered)
+    return matches_any(patterns, exchange.endpoint.path)

@@ -1,0 +1,42 @@
+"""Token counts for calls whose provider never gave any."""
+
+import re
+
+BYTES_PER_TOKEN = 4
+TOKENS_PER_ATTACHMENT = 1_600
+
+# Long enough that no word, and hardly any identifier, is taken for the start of a file.
+_BASE64 = re.compile(rb'[",][A-Za-z0-9+/\\=_-]{256}')
+
+
+def input_tokens(body: bytes) -> int:
+    """An image costs far less than its base64 would as text, so what an attachment counts is capped."""
+    text_bytes, position = len(body), 0
+    while found := _BASE64.search(body, position):
+        position = body.find(b'"', found.end())
+        if position < 0:
+            break
+        # Text has spaces in it, however it starts.
+        if body.find(b" ", found.end(), position) < 0:
+            text_bytes -= max(0, position - found.start() - TOKENS_PER_ATTACHMENT * BYTES_PER_TOKEN)
+    return max(1, text_bytes // BYTES_PER_TOKEN)
+
+
+def text_pattern(*keys: str) -> re.Pattern[bytes]:
+    """Finds the generated text in a reply without parsing it, which a stream cannot afford on each event."""
+    return re.compile(rb'"(?:%b)": ?"((?:[^"\\]++|\\.)++)"' % "|".join(keys).encode())
+
+
+class OutputEstimate:
+    def __init__(self) -> None:
+        self._bytes = 0
+        self._pieces = 0
+
+    def add(self, texts: list[bytes]) -> None:
+        self._pieces += len(texts)
+        self._bytes += sum(map(len, texts))
+
+    @property
+    def tokens(self) -> int:
+        """A streamed piece of text is at least one token."""
+        return max(self._pieces, self._bytes // BYTES_PER_TOKEN)

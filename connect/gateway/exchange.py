@@ -1,0 +1,38 @@
+"""One request and its reply, as the addons share it."""
+
+from dataclasses import dataclass, field
+
+from connect.gateway.endpoints import Endpoint
+from connect.gateway.reply import ReplyMeter
+from connect.gateway.request import ModelRequest
+from connect.gateway.routes import Route
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    route: Route
+    path: str
+    """As the upstream will see it."""
+    endpoint: Endpoint
+    request: ModelRequest = field(default_factory=ModelRequest)
+    is_upgrade: bool = False
+
+    admitted: bool = False
+    """The limits allow it."""
+    watched: bool = False
+    """The meter will see its reply."""
+    number: int = 0
+    """Its place among the run's model calls, if it is one."""
+    started_at: float = 0.0
+    started_clock: float = 0.0
+    status: int | None = None
+    meter: ReplyMeter | None = None
+    asked_for_usage: bool = False
+
+    @property
+    def is_free(self) -> bool:
+        return self.endpoint.free and not self.is_upgrade
+
+    @property
+    def shown_path(self) -> str:
+        return self.route.below_base(self.endpoint.path)[:200]

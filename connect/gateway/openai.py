@@ -1,0 +1,119 @@
+"""Usage in OpenAI's APIs, and in the dialects of the servers that copy them."""
+
+from connect.core.records import Json
+from connect.core.usage import Usage
+from connect.gateway.estimate import text_pattern
+from connect.gateway.reader import Reader
+from connect.gateway.wire_json import Fields, count, name, overwrite, part, parts
+
+IMAGE_TOOL_MODEL = "gpt-image-1"
+"""What the image generation tool runs unless the request names another model."""
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+
+
+def _usage(reported: Json, *, generates: bool = True, web_searches: int = 0) -> Usage:
+    """Chat and Responses name the same numbers differently."""
+    prompt = count(reported, "prompt_tokens", "input_tokens")
+    output = count(reported, "completion_tokens", "output_tokens")
+    details = part(reported, "prompt_tokens_details") or part(reported, "input_tokens_details")
+    cached = count(details, "cached_tokens") or count(
+        reported, "prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens", "cache_read_input_tokens"
+    )
+    written = count(details, "cache_write_tokens") or count(reported, "cache_creation_input_tokens")
+
+    # The total gives away what a server counts outside the two: reasoning (xAI, Gemini) or audio (Mistral).
+    outside = count(reported, "total_tokens") - prompt - output
+    if outside > 0:
+        if not generates or not prompt or outside in (count(details, "audio_tokens"), cached + written):
+            prompt += outside
+        else:
+            output += outside
+    if max(cached, written) > prompt:
+        prompt += cached + written
+    written_long = count(part(details, "cache_write_tokens_details"), "ttl_12h_tokens")
+    tools = part(reported, "server_tool_use_details") or part(reported, "server_tool_use")
+    return Usage(
+        input_tokens=prompt,
+        output_tokens=output,
+        cached_input_tokens=min(cached, prompt - written),
+        cache_write_tokens=written,
+        cache_write_1h_tokens=min(written_long, written),
+        web_searches=count(tools, "web_search_requests") or web_searches,
+    )
+
+
+class ChatReader(Reader):
+    """`/chat/completions` and `/completions`."""
+
+    fields = Fields("model", "usage", "x_groq", "choices", "error")
+    markers = (b'_tokens"', b"[DONE]")
+    streamed_text = whole_text = text_pattern(
+        "content", "text", "arguments", "reasoning", "reasoning_content", "refusal"
+    )
+
+    def read(self, event: Json) -> None:
+        self.model = name(event, "model") or self.model
+        if usage := part(event, "usage") or part(part(event, "x_groq"), "usage"):
+            overwrite(self.reported, usage)
+            # Some servers report a running count on every chunk.
+            self.final = all(choice.get("finish_reason") for choice in parts(event, "choices"))
+
+    def usage(self) -> Usage:
+        return _usage(self.reported, generates=self.generates)
+
+
+def is_usage_chunk(event: Json) -> bool:
+    """Whether this is the chunk that `include_usage` adds, and no more than that."""
+    return bool(part(event, "usage")) and not event.get("choices") and not event.get("error")
+
+
+class EmbeddingsReader(ChatReader):
+    generates = False
+
+
+class ResponsesReader(Reader):
+    """`/responses` and `/responses/compact`."""
+
+    fields = Fields("type", "response", "model", "usage", "tool_usage", "output", "tools")
+    markers = (b'_tokens"', b'"response":')
+    # The `.done` events repeat the text.
+    streamed_text = text_pattern("delta")
+    whole_text = text_pattern("text", "arguments", "input", "refusal")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._web_searches = 0
+        self._image: tuple[str, Usage] | None = None
+
+    def read(self, event: Json) -> None:
+        response = part(event, "response") or event
+        self.model = name(response, "model") or self.model
+        self.ended = self.ended or event.get("type") in _LAST_EVENTS
+        overwrite(self.reported, part(response, "usage"))
+        self.final = self.ended and bool(self.reported)
+
+        tool_usage = part(response, "tool_usage")
+        if "web_search" in tool_usage:
+            self._web_searches = count(part(tool_usage, "web_search"), "num_requests")
+        elif output := parts(response, "output"):
+            self._web_searches = sum(map(_is_search, output))
+        if image := part(tool_usage, "image_gen"):
+            usage = _usage(image)
+            self._image = (image_model(parts(response, "tools")), usage) if usage.total_tokens else None
+
+    def usage(self) -> Usage:
+        return _usage(self.reported, web_searches=self._web_searches)
+
+    def extras(self) -> tuple[tuple[str | None, Usage], ...]:
+        return (self._image,) if self._image else ()
+
+
+def image_model(tools: list[Json]) -> str:
+    named = (name(tool, "model") for tool in tools if tool.get("type") == "image_generation")
+    return next(filter(None, named), IMAGE_TOOL_MODEL)
+
+
+def _is_search(item: Json) -> bool:
+    # Opening a page and finding text in it are `web_search_call` items too, but carry no fee.
+    return item.get("type") == "web_search_call" and part(item, "action").get("type", "search") == "search"

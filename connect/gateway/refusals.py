@@ -1,0 +1,39 @@
+"""Saying no in the way that each provider's clients show at once, without retrying or changing model."""
+
+import json
+from dataclasses import dataclass
+
+from mitmproxy.http import Response
+
+from connect.core.policy import Kind
+from connect.core.records import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    code: str
+    reason: str
+    model: str | None = None
+    status: int | None = None
+
+    def status_for(self, kind: Kind) -> int:
+        # On any other status Claude Code tries older models, and on any but 400 Codex retries.
+        return self.status or (402 if kind == "anthropic" else 400)
+
+    def body_for(self, kind: Kind) -> Json:
+        message = f"Connect refused this request: {self.reason}."
+        if kind == "anthropic":
+            return {"type": "error", "error": {"type": "billing_error", "message": message}}
+        return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": self.code}}
+
+    def response(self, kind: Kind) -> Response:
+        headers = {
+            "content-type": "application/json",
+            "x-should-retry": "false",
+            "x-connect-refusal": self.code,
+        }
+        return Response.make(self.status_for(kind), json.dumps(self.body_for(kind)), headers)
+
+
+UNKNOWN_ROUTE = Refusal("unknown_route", "this is not one of the base URLs that it exported", status=404)
+INTERNAL_ERROR = Refusal("internal_error", "it could not check it, because of a fault in Connect")

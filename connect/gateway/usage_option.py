@@ -1,0 +1,69 @@
+"""Chat streams carry usage only when asked. Connect asks, and takes the question back if a server objects."""
+
+import re
+
+from mitmproxy.http import Headers, Request, Response
+
+from connect.gateway.compression import is_known
+from connect.gateway.exchange import Exchange
+from connect.gateway.openai import ChatReader
+from connect.gateway.routes import Route
+
+OBJECTION_STATUSES = (400, 422)
+_OBJECTION = re.compile(
+    rb"stream_options|include_usage|(unknown|unrecognized|unexpected|extra|additional) "
+    rb"(field|param|argument|input|propert|key|request arg)",
+    re.IGNORECASE,
+)
+_CONNECT_TIMEOUT_SECONDS = 30.0
+_FRAMING = (b"content-length", b"transfer-encoding", b"content-encoding")
+
+
+class UsageOption:
+    def __init__(self) -> None:
+        self._objectors: set[tuple[Route, str | None]] = set()
+
+    def ask(self, request: Request, exchange: Exchange) -> None:
+        needed = exchange.endpoint.reader is ChatReader and exchange.request.streams_without_usage
+        if needed and (exchange.route, exchange.request.model) not in self._objectors:
+            request.headers.pop("content-encoding", None)
+            request.content = exchange.request.asking_for_usage()
+            exchange.asked_for_usage = True
+
+    def objected(self, exchange: Exchange, response: Response) -> bool:
+        if not _OBJECTION.search(response.get_content(strict=False) or b""):
+            return False
+        self._objectors.add((exchange.route, exchange.request.model))
+        return True
+
+
+def can_hide_usage(response: Response) -> bool:
+    return response.status_code == 200 and is_known(response.headers.get("content-encoding", ""))
+
+
+def reframe(request: Request, response: Response) -> None:
+    """The body is about to be decoded and shortened, so its length and encoding no longer hold."""
+    response.headers.pop("content-encoding", None)
+    had_length = response.headers.pop("content-length", None) is not None
+    if had_length and request.is_http11 and response.is_http11:
+        response.headers["transfer-encoding"] = "chunked"
+
+
+async def send_as_written(request: Request, exchange: Exchange) -> Response:
+    """Sends the agent's own body. mitmproxy cannot retry a flow, so this one reply is not streamed."""
+    import httpx
+
+    headers = [(name, value) for name, value in request.headers.fields if name.lower() not in _FRAMING]
+    timeout = {"timeout": httpx.Timeout(None, connect=_CONNECT_TIMEOUT_SECONDS).as_dict()}
+    repeat = httpx.Request("POST", request.url, headers=headers, content=exchange.request.body, extensions=timeout)
+    try:
+        async with httpx.AsyncClient() as client:
+            reply = await client.send(repeat, stream=True)
+            body = b"".join([piece async for piece in reply.aiter_raw()])
+    except httpx.HTTPError as error:
+        raise ConnectionError(type(error).__name__) from error
+    response = Response.make(reply.status_code)
+    response.headers = Headers(field for field in reply.headers.raw if field[0].lower() not in _FRAMING[:2])
+    response.headers["content-length"] = str(len(body))
+    response.raw_content = body
+    return response

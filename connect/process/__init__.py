@@ -1,0 +1,1 @@
+"""Starting a command, and ending everything that it started."""

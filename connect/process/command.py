@@ -1,0 +1,69 @@
+"""Becomes the user's command, as a shell would."""
+
+import errno
+import os
+import shutil
+import signal
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from connect.core.text import printable
+
+NOT_EXECUTABLE = 126
+NOT_FOUND = 127
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    arguments: Sequence[str]
+    environment: Mapping[str, str]
+
+    def become(self, signal_mask: Iterable[int]) -> NoReturn:
+        """For a forked child. It inherits the terminal and every descriptor that the user passed."""
+        status = NOT_EXECUTABLE
+        try:
+            # Python ignores these two, and an ignored signal stays ignored across exec.
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, signal_mask)
+            self._execute()
+        except (OSError, ValueError) as error:
+            missing = not isinstance(error, OSError) or error.errno in (errno.ENOENT, errno.ENOTDIR)
+            status = NOT_FOUND if missing else NOT_EXECUTABLE
+            cause = "command not found" if missing else os.strerror(getattr(error, "errno", 0))
+            if missing and self._locate():
+                cause = "the interpreter on its first line was not found"
+            with suppress(OSError):
+                os.write(2, f"connect: {printable(self.arguments[0])}: {cause}\n".encode())
+        finally:
+            os._exit(status)
+
+    def _execute(self) -> None:
+        try:
+            os.execvpe(self.arguments[0], list(self.arguments), self.environment)
+        except OSError as error:
+            script = self._locate()
+            if error.errno != errno.ENOEXEC or script is None or _is_binary(script):
+                raise
+            os.execve("/bin/sh", ["sh", script, *self.arguments[1:]], self.environment)
+
+    def _locate(self) -> str | None:
+        return shutil.which(self.arguments[0], path=self.environment.get("PATH"))
+
+
+def _is_binary(path: str) -> bool:
+    with open(path, "rb") as file:
+        return b"\0" in file.readline(256)
+
+
+def release_descriptors(*descriptors: int) -> None:
+    """Lets go of the agent's pipes, so that their other ends see them close when the agent closes them."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in descriptors:
+        os.dup2(nothing, descriptor)
+    if nothing not in descriptors:
+        os.close(nothing)

@@ -1,0 +1,109 @@
+"""Finds and ends every descendant of this process, and nothing else."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_POLL_SECONDS = 0.02
+_KILL_SECONDS = 5.0
+"""What outlasts this much SIGKILL is another user's, or stuck in the kernel."""
+
+
+def adopt_orphans() -> bool:
+    """Makes orphaned descendants children of this process, where the system can."""
+    return _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def die_with_parent() -> bool:
+    return _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _prctl(option: int, value: int) -> bool:
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0) == 0)
+
+
+class Tree:
+    def __init__(self, reap: Callable[[], bool], marker: tuple[str, str] | None = None) -> None:
+        """`reap` collects dead children and says whether any are left.
+
+        Where orphans cannot be adopted, `marker` is a variable that only the descendants inherited.
+        """
+        # Imported now, not when it is needed: by then the agent may have deleted it.
+        import psutil
+
+        self._psutil = psutil
+        self._reap = reap
+        self._marker = marker
+
+    def is_empty(self) -> bool:
+        has_children = self._reap()
+        return not (has_children or (self._marker and self.members()))
+
+    def wait_until_empty(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not self.is_empty():
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_POLL_SECONDS)
+        return True
+
+    def members(self) -> list["psutil.Process"]:
+        found = set(self._psutil.Process().children(recursive=True))
+        if self._marker:
+            name, value = self._marker
+            for process in self._psutil.process_iter():
+                with suppress(self._psutil.Error):
+                    if process.environ().get(name) == value:
+                        found.update([process, *process.children(recursive=True)])
+        return sorted(found, key=lambda process: process.pid)
+
+    def names(self) -> list[str]:
+        """Names only: a command line can hold a prompt or a key."""
+        names = []
+        for process in self.members():
+            with suppress(self._psutil.Error):
+                if process.status() != self._psutil.STATUS_ZOMBIE:
+                    names.append(f"{process.name()} ({process.pid})")
+        return names
+
+    def end(self, grace: float) -> list[str]:
+        """Terminates, waits, then kills until nothing is left. Returns the names of what cannot be killed."""
+        # A stopped process acts on SIGTERM only once it is continued.
+        self._send(signal.SIGTERM, signal.SIGCONT)
+        if self.wait_until_empty(grace):
+            return []
+        deadline = time.monotonic() + _KILL_SECONDS
+        while time.monotonic() < deadline:
+            self._send(signal.SIGKILL)
+            if self.wait_until_empty(_POLL_SECONDS):
+                return []
+        return self.names()
+
+    def _send(self, *signals: signal.Signals) -> None:
+        for process in self.members():
+            for number in signals:
+                with suppress(self._psutil.Error):
+                    process.send_signal(number)
+
+
+def reap_children() -> bool:
+    """A `reap` for a process that wants nothing from its children's statuses."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True

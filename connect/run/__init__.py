@@ -1,0 +1,1 @@
+"""One supervised run: its launch, its embedded proxy and its summary."""

@@ -1,0 +1,104 @@
+"""Starts the agent first and the proxy second. Early calls wait in the listener's backlog."""
+
+import os
+import pickle
+import socket
+import sys
+import time
+from contextlib import closing, suppress
+from typing import NoReturn
+
+from connect.config.effective import as_json
+from connect.core.errors import StoreError
+from connect.core.policy import Policy
+from connect.core.records import RunRecord
+from connect.core.text import camel_case
+from connect.gateway.routes import Routes
+from connect.process.clock import wall_seconds
+from connect.process.command import Command
+from connect.process.keeper import Orders, start_keeper
+from connect.process.terminal import save_terminal
+from connect.run.environment import RUN_VARIABLE, agent_environment
+from connect.run.outputs import WatchedOutput
+from connect.run.plan import Plan, RunOptions
+from connect.store import liveness
+from connect.store.home import Home
+from connect.store.ledger import Ledger
+from connect.store.rows import run_row
+
+_FIRST_WRITE_SECONDS = 0.1
+"""How long a busy ledger may delay the agent. The recorder writes the row later if this is not enough."""
+
+
+def launch(options: RunOptions, policy: Policy) -> NoReturn:
+    listener = _listen()
+    routes = Routes(listener.getsockname()[1])
+    record = RunRecord(
+        id=os.urandom(6).hex(),
+        agent=options.agent,
+        started_at=time.time(),
+        limits={camel_case(name): as_json(value) for name, value in policy.limits.items()},
+    )
+    environment = agent_environment(os.environ, policy, routes, record.id)
+    kept = [listener.fileno(), *_register(options.home, record)]
+    terminal, outputs = save_terminal(), tuple(map(WatchedOutput.watch, options.outputs))
+    started = wall_seconds()
+    orders = Orders(
+        command=Command(options.command, environment),
+        marker=(RUN_VARIABLE, record.id),
+        grace=policy.stop_grace,
+        deadline=None if policy.max_runtime is None else started + policy.max_runtime,
+        keep_children=options.keep_children,
+    )
+    keeper = start_keeper(orders, private_descriptors=kept)
+    plan = Plan(
+        options=options,
+        policy=policy,
+        record=record,
+        routes=routes,
+        listener=listener.fileno(),
+        keeper=keeper.fileno(),
+        started=started,
+        terminal=terminal,
+        outputs=outputs,
+    )
+    _become_supervisor(plan, [*kept, keeper.fileno()])
+
+
+def _listen() -> socket.socket:
+    # With protocol 0, asyncio would not set TCP_NODELAY, and each call would wait 40 ms.
+    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.bind(("127.0.0.1", 0))
+    listener.listen(socket.SOMAXCONN)
+    return listener
+
+
+def _register(home: Home, record: RunRecord) -> list[int]:
+    """Lists the run as live, and returns its lock. A home that fails is reported when the run ends."""
+    locks = []
+    with suppress(StoreError):
+        home.create()
+        locks.append(liveness.hold(home, record.id))
+        with closing(Ledger(home, _FIRST_WRITE_SECONDS)) as ledger:
+            ledger.save(run_row(record))
+    return locks
+
+
+def _become_supervisor(plan: Plan, descriptors: list[int]) -> NoReturn:
+    """Replaces this process, to shed the launcher's imports and to run mitmproxy under `-O`."""
+    if sys.platform == "linux":
+        handover = os.memfd_create("plan")
+    else:
+        import tempfile
+
+        handover, path = tempfile.mkstemp()
+        os.unlink(path)
+    with open(handover, "wb", closefd=False) as file:
+        pickle.dump(plan, file)
+    os.lseek(handover, 0, os.SEEK_SET)
+    for descriptor in (*descriptors, handover):
+        os.set_inheritable(descriptor, True)
+    # `-O` drops mitmproxy's per-message type checks. It has bytecode of its own, which would be compiled
+    # anew on each start where it cannot be saved. `-P` keeps the user's project off the import path.
+    optimize = ["-O"] if not sys.dont_write_bytecode and os.access(os.path.dirname(__file__), os.W_OK) else []
+    os.execv(sys.executable, [sys.executable, *optimize, "-P", "-m", "connect.run", str(handover)])

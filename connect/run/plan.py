@@ -1,0 +1,41 @@
+from dataclasses import dataclass
+
+from connect.core.policy import Policy
+from connect.core.records import RunRecord
+from connect.gateway.routes import Routes
+from connect.process.terminal import Modes
+from connect.run.outputs import WatchedOutput
+from connect.store.home import Home
+
+LIMIT_EXIT_STATUS = 124
+FAULT_EXIT_STATUS = 125
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    """What the command line asks for, besides the policy."""
+
+    command: tuple[str, ...]
+    agent: str
+    home: Home
+    outputs: tuple[str, ...] = ()
+    summary: str | None = None
+    quiet: bool = False
+    keep_children: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    """What the launcher hands to the supervisor, once the agent is running."""
+
+    options: RunOptions
+    policy: Policy
+    record: RunRecord
+    routes: Routes
+    listener: int
+    keeper: int
+    """These two are descriptors of sockets."""
+    started: float
+    """In `wall_seconds`."""
+    terminal: Modes | None
+    outputs: tuple[WatchedOutput, ...]

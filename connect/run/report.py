@@ -1,0 +1,42 @@
+"""What a run leaves for its user when it ends: the summary file, and a few lines on stderr."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from connect.core.record_text import describe_run
+from connect.core.records import run_json_lines
+from connect.core.text import printable
+from connect.process.command import NOT_EXECUTABLE, NOT_FOUND
+from connect.run.plan import Plan
+from connect.store.recorder import Recorder
+
+_WENT_AROUND = (
+    "No model call came through the gateway, so the model limits were never applied. If the agent did call a "
+    "model, it probably went around Connect: have it take its base URL from OPENAI_BASE_URL or "
+    "ANTHROPIC_BASE_URL."
+)
+
+
+def report(plan: Plan, recorder: Recorder, *, unreachable: Mapping[str, str], faulted: bool) -> None:
+    options, record = plan.options, plan.record
+    lines = []
+    if not options.quiet:
+        lines += describe_run(record)
+        lines += [f"Could not reach {host}: {why}" for host, why in unreachable.items()]
+        saw_nothing = not (record.totals.model_calls or record.refused_calls)
+        if plan.policy.limits_models and saw_nothing and record.exit_code not in (NOT_EXECUTABLE, NOT_FOUND):
+            lines.append(_WENT_AROUND)
+
+    # What went wrong in Connect itself is said even under --quiet.
+    if options.summary:
+        try:
+            with open(options.summary, "w", encoding="utf-8") as file:
+                file.writelines(run_json_lines(record, recorder.calls(record)))
+        except OSError as error:
+            lines.append(f"Cannot write the summary to {options.summary}: {error.strerror}.")
+    if recorder.problem:
+        lines.append(f"This run was not fully recorded, though its limits held. {recorder.problem}")
+    if faulted:
+        lines.append(f"Connect met a fault of its own. Where it happened is in {options.home.log}")
+    with suppress(OSError), open(2, "w", errors="replace", closefd=False) as stderr:
+        stderr.writelines(f"connect: {printable(line)}\n" for line in lines)

@@ -1,0 +1,1 @@
+"""What Connect keeps on this machine."""

@@ -1,0 +1,37 @@
+"""A run holds a file lock for as long as it lives, so a `running` row with a free lock is a lost run."""
+
+import fcntl
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from connect.core.errors import StoreError
+from connect.store.home import Home, private
+
+
+def hold(home: Home, run_id: str) -> int:
+    """Returns the descriptor that keeps the lock."""
+    try:
+        descriptor = private(_lock(home, run_id), os.O_CREAT | os.O_RDWR)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    except OSError as error:
+        raise StoreError(f"Cannot write to {home.live}: {error.strerror}.") from None
+    return descriptor
+
+
+def release(home: Home, run_id: str) -> None:
+    with suppress(OSError):
+        _lock(home, run_id).unlink()
+
+
+def is_alive(home: Home, run_id: str) -> bool:
+    try:
+        with _lock(home, run_id).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _lock(home: Home, run_id: str) -> Path:
+    return home.live / f"{run_id}.lock"

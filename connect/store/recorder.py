@@ -1,0 +1,77 @@
+"""Writes one run to the ledger from a thread, so that a slow or broken disk never holds up a call."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from connect.core.errors import StoreError
+from connect.core.records import CallRecord, RunRecord
+from connect.store.home import Home
+from connect.store.ledger import Ledger
+from connect.store.rows import Row, run_row
+
+MAX_UNSAVED_CALLS = 100_000
+_RETRY_SECONDS = 1.0
+
+
+class Recorder:
+    def __init__(self, home: Home) -> None:
+        self.problem: str | None = None
+        """Why the last write failed, if it did."""
+        self._home = home
+        self._ledger: Ledger | None = None
+        self._run: Row | None = None
+        self._calls: dict[int, CallRecord] = {}
+        self._lock = threading.Lock()
+        self._wanted = threading.Event()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._write_until_closed, name="recorder", daemon=True)
+        self._thread.start()
+
+    def save(self, run: RunRecord, calls: dict[int, CallRecord]) -> None:
+        row = run_row(run)
+        with self._lock:
+            self._run = row
+            if len(self._calls) < MAX_UNSAVED_CALLS:
+                self._calls |= calls
+        self._wanted.set()
+
+    def close(self) -> None:
+        """Returns once all is written, or has been tried a last time."""
+        self._closing.set()
+        self._wanted.set()
+        self._thread.join()
+        self._write()
+        if self._ledger:
+            self._ledger.close()
+
+    def calls(self, run: RunRecord) -> Iterator[CallRecord]:
+        """After `close`: the run's calls in order, those that the ledger would not take included."""
+        unsaved = dict(self._calls)
+        with suppress(StoreError), closing(Ledger(self._home)) as ledger:
+            for call in ledger.calls(run):
+                yield unsaved.pop(call.number, call)
+        yield from (unsaved[number] for number in sorted(unsaved))
+
+    def _write_until_closed(self) -> None:
+        while self._wanted.wait() and not self._closing.is_set():
+            self._wanted.clear()
+            self._write()
+            if self.problem:
+                self._closing.wait(_RETRY_SECONDS)
+            if self.problem or self._closing.is_set():
+                self._wanted.set()
+
+    def _write(self) -> None:
+        with self._lock:
+            run, calls, self._run, self._calls = self._run, self._calls, None, {}
+        if run is None:
+            return
+        try:
+            self._ledger = self._ledger or Ledger(self._home)
+            self._ledger.save(run, calls.values())
+            self.problem = None
+        except StoreError as error:
+            self.problem = str(error)
+            with self._lock:
+                self._run, self._calls = self._run or run, calls | self._calls

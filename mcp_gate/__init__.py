@@ -1,0 +1,1 @@
+"""The home of the gate in front of stdio MCP servers."""
