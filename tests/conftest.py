@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.command import Connect
+from tests.support.provider import Provider
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the user's own state, keys, base URLs or proxies."""
+    for name in list(os.environ):
+        if name.startswith(("CONNECT_", "OPENAI_", "ANTHROPIC_")) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CONNECT_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+
+
+@pytest.fixture
+def connect(tmp_path, home, provider):
+    """The installed command, in a scratch folder, with every base URL leading to `provider`."""
+    with Connect(tmp_path, home, provider.url) as command:
+        yield command
