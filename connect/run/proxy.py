@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from connect.gateway.gateway import Gateway
 from connect.run.addon_files import load_addon
-from connect.run.embedding import EmbeddedProxy
+from connect.run.embedding.server import EmbeddedProxy
 from connect.run.tls import UpstreamTls
 
 _WANTED_DESCRIPTORS = 10_240
