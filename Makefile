@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 # An explicit interpreter keeps uv away from pyenv's inactive shims.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test lint format docs bench clean
 
 demo: $(VENV)/.product
 	@$(BIN)/connect demo
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tests.docs.command_reference > docs/commands.md
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.bench $(ARGS)
