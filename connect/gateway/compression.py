@@ -24,7 +24,7 @@ class Undecodable(ValueError):
 
 def decoder_for(content_encoding: str) -> Decoder | None:
     """`None` for a body that is not encoded. The decoder raises `Undecodable`."""
-    names = [name for name in content_encoding.lower().replace(",", " ").split() if name != "identity"]
+    names = _names(content_encoding)
     if not names:
         return None
 
@@ -41,7 +41,11 @@ def decoder_for(content_encoding: str) -> Decoder | None:
 
 
 def is_known(content_encoding: str) -> bool:
-    return all(name in _DECODERS for name in content_encoding.lower().replace(",", " ").split())
+    return all(name in _DECODERS for name in _names(content_encoding))
+
+
+def _names(content_encoding: str) -> list[str]:
+    return [name for name in content_encoding.lower().replace(",", " ").split() if name != "identity"]
 
 
 class _Zlib:

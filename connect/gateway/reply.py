@@ -65,6 +65,9 @@ class ReplyMeter:
             if not start:
                 return data
             self._is_stream = not start.startswith((b"{", b"["))
+            if len(start) < len(data):
+                # What leads is never parsed, since it may be the tail of a byte order mark.
+                return data[: -len(start)] + self._read(start)
         if not self._is_stream:
             self._document += data
             if len(self._document) > MAX_DOCUMENT_BYTES:

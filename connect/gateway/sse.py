@@ -43,5 +43,4 @@ def split_events(block: bytes) -> Iterator[bytes]:
 
 
 def event_data(event: bytes) -> bytes:
-    lines = event.removeprefix(b"\xef\xbb\xbf").splitlines()
-    return b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
+    return b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:")).strip()
