@@ -5,6 +5,7 @@ from functools import partial
 
 from mitmproxy.http import HTTPFlow, Response
 
+from connect.core.records import Outcome
 from connect.gateway import usage_option
 from connect.gateway.exchange import Exchange
 from connect.gateway.gateway import Gateway
@@ -52,7 +53,7 @@ class ConnectMeter:
         exchange, response = self.gateway.find(flow), flow.response
         if exchange is None or response is None or not exchange.number:
             return None
-        if exchange.meter is None and exchange.asked_for_usage and self._usage_option.objected(exchange, response):
+        if exchange.meter is None and exchange.asked_for_usage and usage_option.may_object(response):
             return self._repeat_as_written(flow, exchange)
         self._finish(exchange, response)
         return None
@@ -64,10 +65,11 @@ class ConnectMeter:
         try:
             if exchange.meter:
                 exchange.meter.finish(whole=False)
-        finally:
-            sent = flow.server_conn.timestamp_tcp_setup is not None or flow.server_conn.connected
-            self.gateway.account.settle(exchange, "interrupted" if sent else "failed", sent=sent)
-            self.gateway.answered(exchange)
+        except Exception as error:
+            self.gateway.lose_count(error)
+        sent = flow.server_conn.timestamp_tcp_setup is not None or flow.server_conn.connected
+        self._settle(exchange, "interrupted" if sent else "failed", sent=sent)
+        self.gateway.answered(exchange)
 
     def _pass_on(self, exchange: Exchange, meter: ReplyMeter, data: bytes) -> bytes | list[bytes]:
         try:
@@ -76,7 +78,7 @@ class ConnectMeter:
             if meter.reader.ended or not data:
                 self._settle(exchange)
         except Exception as error:
-            self.gateway.on_fault(error)
+            self.gateway.lose_count(error)
             passed = data
         # An empty chunk would end a chunked reply, and it would look complete.
         return passed or []
@@ -85,9 +87,12 @@ class ConnectMeter:
         exchange.status = None
         try:
             flow.response = await usage_option.send_as_written(flow.request, exchange)
+            # If it fails again, the objection was to something that the agent wrote.
+            if flow.response.status_code not in usage_option.OBJECTION_STATUSES:
+                self._usage_option.stop_asking(exchange)
         except Exception as error:
             flow.response = Response.make(502, f"The upstream's reply did not arrive: {type(error).__name__}")
-            self.gateway.account.settle(exchange, "interrupted")
+            self._settle(exchange, "interrupted")
         self._finish(exchange, flow.response)
 
     def _finish(self, exchange: Exchange, response: Response) -> None:
@@ -97,13 +102,17 @@ class ConnectMeter:
                 meter = _attach_meter(exchange, response, hide_usage=False)
                 meter.feed(response.raw_content or b"")
                 meter.finish(whole=True)
-        finally:
-            self._settle(exchange)
-            self.gateway.answered(exchange)
+        except Exception as error:
+            self.gateway.lose_count(error)
+        self._settle(exchange)
+        self.gateway.answered(exchange)
 
-    def _settle(self, exchange: Exchange) -> None:
+    def _settle(self, exchange: Exchange, outcome: Outcome | None = None, *, sent: bool = True) -> None:
         succeeded = exchange.status is not None and exchange.status < 300
-        self.gateway.account.settle(exchange, "completed" if succeeded else "failed")
+        try:
+            self.gateway.account.settle(exchange, outcome or ("completed" if succeeded else "failed"), sent=sent)
+        except Exception as error:
+            self.gateway.lose_count(error)
 
 
 def _attach_meter(exchange: Exchange, response: Response, *, hide_usage: bool) -> ReplyMeter:

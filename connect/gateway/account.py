@@ -71,9 +71,16 @@ class Account:
         """Charges a call. Only the first of a call's several possible endings counts."""
         if exchange not in self._unsettled:
             return
-        call = self._describe(exchange, outcome, sent=sent)
         self._unsettled.remove(exchange)
         self._unsaved_starts.discard(exchange)
+        try:
+            call = self._describe(exchange, outcome, sent=sent)
+        except Exception:
+            self._charge(_unread_call(exchange, outcome))
+            raise
+        self._charge(call)
+
+    def _charge(self, call: CallRecord) -> None:
         self._unsaved[call.number] = call
         self.record.totals.add(call.usage, call.cost_usd, estimated=call.estimated)
         self._save_soon()
@@ -127,6 +134,21 @@ class Account:
             status=exchange.status,
             duration_ms=None if outcome == "running" else round(elapsed * 1000),
         )
+
+
+def _unread_call(exchange: Exchange, outcome: Outcome) -> CallRecord:
+    """What is known of a call without the reader or the prices, should either fail."""
+    return CallRecord(
+        number=exchange.number,
+        started_at=exchange.started_at,
+        upstream=exchange.route.name,
+        model=exchange.request.model or "",
+        usage=Usage(input_tokens=estimate.input_tokens(exchange.request.body)),
+        cost_usd=None,
+        estimated=True,
+        outcome=outcome,
+        status=exchange.status,
+    )
 
 
 def _reading(exchange: Exchange, *, sent: bool) -> Reading:

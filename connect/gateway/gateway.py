@@ -9,7 +9,7 @@ from mitmproxy.http import HTTPFlow
 from connect.gateway.account import Account
 from connect.gateway.endpoints import classify
 from connect.gateway.exchange import Exchange
-from connect.gateway.refusals import INTERNAL_ERROR, Refusal
+from connect.gateway.refusals import INTERNAL_ERROR, LOST_COUNT, Refusal
 from connect.gateway.request import read_request
 from connect.gateway.routes import Routes
 
@@ -60,6 +60,12 @@ class Gateway:
 
     def fail_closed(self, flow: HTTPFlow, error: Exception) -> None:
         self.refuse(flow, INTERNAL_ERROR)
+        self.on_fault(error)
+
+    def lose_count(self, error: Exception) -> None:
+        """After a fault in metering the totals may be too low, so no limit on them can be kept."""
+        if self.account.policy.limits.keys() - {"max_runtime", "max_model_calls"}:
+            self.account.close(LOST_COUNT)
         self.on_fault(error)
 
     def answering(self, exchange: Exchange) -> None:

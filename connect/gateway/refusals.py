@@ -37,3 +37,4 @@ class Refusal:
 
 UNKNOWN_ROUTE = Refusal("unknown_route", "this is not one of the base URLs that it exported", status=404)
 INTERNAL_ERROR = Refusal("internal_error", "it could not check it, because of a fault in Connect")
+LOST_COUNT = Refusal("internal_error", "it could not count an earlier call, because of a fault in Connect")

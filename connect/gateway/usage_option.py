@@ -30,11 +30,14 @@ class UsageOption:
             request.content = exchange.request.asking_for_usage()
             exchange.asked_for_usage = True
 
-    def objected(self, exchange: Exchange, response: Response) -> bool:
-        if not _OBJECTION.search(response.get_content(strict=False) or b""):
-            return False
+    def stop_asking(self, exchange: Exchange) -> None:
         self._objectors.add((exchange.route, exchange.request.model))
-        return True
+
+
+def may_object(response: Response) -> bool:
+    if response.status_code not in OBJECTION_STATUSES:
+        return False
+    return _OBJECTION.search(response.get_content(strict=False) or b"") is not None
 
 
 def can_hide_usage(response: Response) -> bool:
@@ -57,8 +60,9 @@ async def send_as_written(request: Request, exchange: Exchange) -> Response:
     timeout = {"timeout": httpx.Timeout(None, connect=_CONNECT_TIMEOUT_SECONDS).as_dict()}
     repeat = httpx.Request("POST", request.url, headers=headers, content=exchange.request.body, extensions=timeout)
     try:
-        async with httpx.AsyncClient() as client:
-            reply = await client.send(repeat, stream=True)
+        # Not a client, which would follow HTTP_PROXY and take the key another way than the first time.
+        async with httpx.AsyncHTTPTransport() as transport:
+            reply = await transport.handle_async_request(repeat)
             body = b"".join([piece async for piece in reply.aiter_raw()])
     except httpx.HTTPError as error:
         raise ConnectionError(type(error).__name__) from error
