@@ -71,6 +71,8 @@ def _hint(error: json.JSONDecodeError) -> str:
     found = error.doc[error.pos : error.pos + 1]
     if found in ("/", "#"):
         return " JSON has no comments."
+    if found == "`":
+        return " Remove the Markdown fence around it."
     if found in ("'", "\u201c", "\u201d", "\u2018", "\u2019"):
         return ' Use straight double quotes (").'
     if found in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):

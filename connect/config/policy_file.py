@@ -47,13 +47,10 @@ def _suggestion(key: str, parents: Sequence[str | int]) -> str:
 
     section = json_schema()
     for step in parents:
-        section = (
-            section["items"]
-            if isinstance(step, int)
-            else section.get("properties", {}).get(step) or section["additionalProperties"]
-        )
+        by_pattern = section.get("patternProperties")
+        section = next(iter(by_pattern.values())) if by_pattern else section["properties"][step]
     names = {name.lower(): name for name in section["properties"] if name != "$schema"}
-    if nearest := get_close_matches(key.lower()[:100], names, n=1, cutoff=0.5):
+    if nearest := get_close_matches(key.lower()[:100], names, n=1):
         return f"Did you mean {names[nearest[0]]}?"
     return f"The keys here are {', '.join(names.values())}."
 

@@ -18,6 +18,10 @@ from connect.core.urls import check_base_url, upstream_variable
 
 _Keys = dict[str, tuple[CoreSchema, str]]
 
+_NOT_BLANK = r"\S"
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+_HTTP_URL = r"^\s*[Hh][Tt][Tt][Pp][Ss]?://\S+\s*$"
+
 
 def _described(schema: CoreSchema, message: str, json_schema: dict[str, Any]) -> CoreSchema:
     """One plain message for every way of getting a value wrong."""
@@ -66,6 +70,11 @@ def _section(target: type, keys: _Keys, **ignored: CoreSchema) -> CoreSchema:
     )
 
 
+def _named(names: CoreSchema, values: CoreSchema) -> CoreSchema:
+    """Left to itself, pydantic's JSON Schema would accept anything under a name that does not match."""
+    return cs.dict_schema(names, values, metadata={"pydantic_js_updates": {"additionalProperties": False}})
+
+
 def _distinct_variables(upstreams: Mapping[str, Upstream]) -> Mapping[str, Upstream]:
     names: dict[str, str] = {}
     for name in upstreams:
@@ -95,14 +104,15 @@ _DURATION = _described(
 _PATTERN = _described(
     cs.str_schema(strip_whitespace=True, min_length=1),
     "must be a name or a pattern, in quotes and not empty",
-    {"type": "string", "minLength": 1},
+    {"type": "string", "pattern": _NOT_BLANK},
 )
 _PATTERNS = _then(tuple, cs.list_schema(_PATTERN))
 _UPSTREAM_NAME = _described(
-    cs.str_schema(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"),
+    cs.str_schema(pattern=_NAME),
     "must be a name of up to 64 letters, digits, hyphens and underscores",
-    {"type": "string"},
+    {"type": "string", "pattern": _NAME},
 )
+_URL = _then(check_base_url, cs.str_schema(metadata={"pydantic_js_updates": {"pattern": _HTTP_URL}}))
 
 _RATES: _Keys = {
     "input_per_mtok": (_DOLLARS, "Dollars for a million input tokens."),
@@ -124,7 +134,7 @@ _PRICE: _Keys = {
     "long_context": (_section(LongContext, _LONG_CONTEXT), "Other rates for long prompts."),
 }
 _UPSTREAM: _Keys = {
-    "url": (_then(check_base_url, cs.str_schema()), "The server's base URL."),
+    "url": (_URL, "The server's base URL."),
     "kind": (_one_of(Kind), "Whose API it speaks."),
 }
 _POLICY: _Keys = {
@@ -138,9 +148,9 @@ _POLICY: _Keys = {
     "allow_unmetered": (_PATTERNS, "Paths that pass although Connect cannot meter them, such as /images/*."),
     "on_limit": (_one_of(OnLimit), "What reaching a model limit does."),
     "stop_grace": (_DURATION, "Time between the polite terminate and the kill."),
-    "prices": (cs.dict_schema(_PATTERN, _section(Price, _PRICE)), "Prices by model pattern."),
+    "prices": (_named(_PATTERN, _section(Price, _PRICE)), "Prices by model pattern."),
     "upstreams": (
-        _then(_distinct_variables, cs.dict_schema(_UPSTREAM_NAME, _section(Upstream, _UPSTREAM))),
+        _then(_distinct_variables, _named(_UPSTREAM_NAME, _section(Upstream, _UPSTREAM))),
         "Further servers, each exported as CONNECT_UPSTREAM_<NAME>_URL.",
     ),
 }
