@@ -55,15 +55,18 @@ class Command:
         return shutil.which(self.arguments[0], path=self.environment.get("PATH"))
 
 
+def given_environment() -> dict[str, str]:
+    """The environment as it was before Python, started in the C locale, set LC_CTYPE for itself."""
+    environment = dict(os.environ)
+    if environment.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
+        with suppress(OSError), open("/proc/self/environ", "rb") as file:
+            original = dict(os.fsdecode(entry).partition("=")[::2] for entry in file.read().split(b"\0"))
+            del environment["LC_CTYPE"]
+            if "LC_CTYPE" in original:
+                environment["LC_CTYPE"] = original["LC_CTYPE"]
+    return environment
+
+
 def _is_binary(path: str) -> bool:
     with open(path, "rb") as file:
         return b"\0" in file.readline(256)
-
-
-def release_descriptors(*descriptors: int) -> None:
-    """Lets go of the agent's pipes, so that their other ends see them close when the agent closes them."""
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for descriptor in descriptors:
-        os.dup2(nothing, descriptor)
-    if nothing not in descriptors:
-        os.close(nothing)

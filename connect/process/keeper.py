@@ -17,8 +17,9 @@ from dataclasses import dataclass
 
 from connect.process.channel import Channel
 from connect.process.clock import wall_seconds
-from connect.process.command import Command, release_descriptors
-from connect.process.signals import RELAYED
+from connect.process.command import Command
+from connect.process.descriptors import inherited_descriptors, release_descriptors
+from connect.process.signals import RELAYED, Witness
 from connect.process.tree import Tree, adopt_orphans, die_with_parent
 
 _LINGER_SECONDS = 0.3
@@ -39,21 +40,22 @@ class Orders:
     keep_children: bool = False
 
 
-def start_keeper(orders: Orders, private_descriptors: Iterable[int] = ()) -> socket.socket:
+def start_keeper(orders: Orders, private_descriptors: Iterable[int] = ()) -> tuple[socket.socket, Witness]:
     """Starts the command. The relayed signals are left blocked here, until the caller is ready for them."""
     ours, theirs = socket.socketpair()
     supervisor = os.getpid()
     # Statuses are thrown away while SIGCHLD is ignored, and that can be inherited.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, RELAYED)
+    witness = Witness()
     if os.fork() != 0:
         theirs.close()
         # In case the keeper is killed.
         adopt_orphans()
-        return ours
+        return ours, witness
     try:
         ours.close()
-        for descriptor in private_descriptors:
+        for descriptor in (*private_descriptors, *witness.descriptors):
             os.close(descriptor)
         _Keeper(orders, Channel(theirs), supervisor, mask).keep()
     except BaseException:
@@ -70,12 +72,19 @@ class _Keeper:
         self._group = os.getpgrp()
         self._status: int | None = None
         self._suspended = False
+        self._expects_echo = False
         adopts = adopt_orphans()
+        gate, opener = os.pipe()
         self._command = os.fork()
         if self._command == 0:
             die_with_parent()
+            # Until the keeper has left the group, it would pass on a signal that the command also got.
+            os.close(opener)
+            os.read(gate, 1)
             orders.command.become(mask)
         os.setpgid(0, 0)
+        for descriptor in (opener, gate, *inherited_descriptors()):
+            os.close(descriptor)
         release_descriptors(0, 1)
         self._tree = Tree(self._reap, None if adopts else orders.marker)
 
@@ -128,7 +137,12 @@ class _Keeper:
         """Returns whether to stop the command."""
         messages = self._channel.receive()
         for message in messages or ():
-            if message["kind"] == "signal":
+            if message["kind"] != "signal":
+                continue
+            if self._expects_echo and message["number"] == signal.SIGCONT and not message["reached_group"]:
+                # The one with which we resumed the supervisor.
+                self._expects_echo = False
+            else:
                 self._signal(message["number"], reached_group=message["reached_group"])
         return messages is None or any(message["kind"] == "stop" for message in messages)
 
@@ -157,7 +171,7 @@ class _Keeper:
                 continue
             if os.WIFSTOPPED(status):
                 # The shell watches the supervisor, so that has to stop when the command does.
-                self._suspended = True
+                self._suspended, self._expects_echo = True, False
                 self._signal_supervisor(signal.SIGSTOP)
                 continue
             self._resume_supervisor()
@@ -166,7 +180,7 @@ class _Keeper:
 
     def _resume_supervisor(self) -> None:
         if self._suspended:
-            self._suspended = False
+            self._suspended, self._expects_echo = False, True
             self._signal_supervisor(signal.SIGCONT)
 
     def _signal_supervisor(self, number: int) -> None:

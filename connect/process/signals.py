@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
+from connect.process.descriptors import inherited_descriptors
+
 RELAYED = (
     signal.SIGHUP,
     signal.SIGINT,
@@ -20,11 +22,14 @@ RELAYED = (
     signal.SIGCONT,
 )
 
+# SIGTSTP and SIGCONT each discard the other while it is pending, so either stands for both.
 _WITNESS = """
 import _signal as s, sys
+pair = {s.SIGTSTP, s.SIGCONT}
 while asked := sys.stdin.buffer.read(1):
-    seen = asked[0] in s.sigpending()
-    if seen: s.sigwait([asked[0]])
+    pending = s.sigpending()
+    if asked[0] in pending: s.sigwait([asked[0]])
+    seen = bool(pending & (pair if asked[0] in pair else {asked[0]}))
     sys.stdout.buffer.write(bytes([seen])); sys.stdout.buffer.flush()
 """
 
@@ -33,7 +38,7 @@ class Witness:
     """Tells a signal to the whole group (Ctrl-C, `kill %1`) from one to this process alone.
 
     No system says which it was, so a second member of the group keeps the signals blocked and is asked
-    whether it got one too. Create it while `RELAYED` is blocked.
+    whether it got one too. Create it while `RELAYED` is blocked, before the command starts.
     """
 
     def __init__(self) -> None:
@@ -42,23 +47,42 @@ class Witness:
         wiring = [
             (os.POSIX_SPAWN_DUP2, questions, 0),
             (os.POSIX_SPAWN_DUP2, answer, 1),
-            (os.POSIX_SPAWN_CLOSE, 2),
+            *((os.POSIX_SPAWN_CLOSE, descriptor) for descriptor in (2, *inherited_descriptors())),
         ]
         arguments = [sys.executable, "-I", "-S", "-c", _WITNESS]
-        self._pid = os.posix_spawn(sys.executable, arguments, os.environ, file_actions=wiring)
+        self._pid: int | None = os.posix_spawn(sys.executable, arguments, os.environ, file_actions=wiring)
         os.close(questions)
         os.close(answer)
 
+    @property
+    def descriptors(self) -> tuple[int, int]:
+        return self._ask, self._answers
+
     def saw(self, number: int) -> bool:
+        if self._pid is None:
+            return False
+        changed, status = os.waitpid(self._pid, os.WNOHANG | os.WUNTRACED)
+        if changed and not os.WIFSTOPPED(status):
+            self._pid = None
+            return False
+        if changed:
+            # The group was stopped and only we were continued. Left so, it would never answer.
+            os.kill(self._pid, signal.SIGCONT)
+            self._asked(signal.SIGCONT)
+        return self._asked(number)
+
+    def dismiss(self) -> None:
+        if self._pid is not None:
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)
+            self._pid = None
+
+    def _asked(self, number: int) -> bool:
         try:
             os.write(self._ask, bytes([number]))
             return os.read(self._answers, 1) == b"\1"
         except OSError:
             return False
-
-    def dismiss(self) -> None:
-        os.kill(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
 
 
 def exit_like(status: int) -> NoReturn:

@@ -3,16 +3,15 @@
 import pickle
 import sys
 
-from connect.process.signals import Witness, exit_like
+from connect.process.signals import exit_like
 
 
 def main() -> None:
-    witness = Witness()
     with open(int(sys.argv[1]), "rb") as handover:
         plan = pickle.load(handover)
     from connect.run.supervisor import supervise
 
-    exit_like(supervise(plan, witness))
+    exit_like(supervise(plan))
 
 
 if __name__ == "__main__":

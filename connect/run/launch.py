@@ -15,7 +15,8 @@ from connect.core.records import RunRecord
 from connect.core.text import camel_case
 from connect.gateway.routes import Routes
 from connect.process.clock import wall_seconds
-from connect.process.command import Command
+from connect.process.command import Command, given_environment
+from connect.process.descriptors import inherited_descriptors, reserve_closed_streams
 from connect.process.keeper import Orders, start_keeper
 from connect.process.terminal import save_terminal
 from connect.run.environment import RUN_VARIABLE, agent_environment
@@ -31,6 +32,7 @@ _FIRST_WRITE_SECONDS = 0.1
 
 
 def launch(options: RunOptions, policy: Policy) -> NoReturn:
+    reserved = reserve_closed_streams()
     listener = _listen()
     routes = Routes(listener.getsockname()[1])
     record = RunRecord(
@@ -39,7 +41,7 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         started_at=time.time(),
         limits={camel_case(name): as_json(value) for name, value in policy.limits.items()},
     )
-    environment = agent_environment(os.environ, policy, routes, record.id)
+    environment = agent_environment(given_environment(), policy, routes, record.id)
     kept = [listener.fileno(), *_register(options.home, record)]
     terminal, outputs = save_terminal(), tuple(map(WatchedOutput.watch, options.outputs))
     started = wall_seconds()
@@ -50,7 +52,10 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         deadline=None if policy.max_runtime is None else started + policy.max_runtime,
         keep_children=options.keep_children,
     )
-    keeper = start_keeper(orders, private_descriptors=kept)
+    keeper, witness = start_keeper(orders, private_descriptors=kept)
+    if not options.summary_is_stream:
+        for descriptor in inherited_descriptors():
+            os.close(descriptor)
     plan = Plan(
         options=options,
         policy=policy,
@@ -58,11 +63,12 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         routes=routes,
         listener=listener.fileno(),
         keeper=keeper.fileno(),
+        witness=witness,
         started=started,
         terminal=terminal,
         outputs=outputs,
     )
-    _become_supervisor(plan, [*kept, keeper.fileno()])
+    _become_supervisor(plan, [*reserved, *kept, keeper.fileno(), *witness.descriptors])
 
 
 def _listen() -> socket.socket:

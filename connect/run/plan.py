@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from connect.core.policy import Policy
 from connect.core.records import RunRecord
 from connect.gateway.routes import Routes
+from connect.process.signals import Witness
 from connect.process.terminal import Modes
 from connect.run.outputs import WatchedOutput
 from connect.store.home import Home
@@ -23,6 +24,11 @@ class RunOptions:
     quiet: bool = False
     keep_children: bool = False
 
+    @property
+    def summary_is_stream(self) -> bool:
+        """As /dev/stdout is, or the /dev/fd/63 of a shell's `>(jq)`."""
+        return (self.summary or "").startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
@@ -35,6 +41,7 @@ class Plan:
     listener: int
     keeper: int
     """These two are descriptors of sockets."""
+    witness: Witness
     started: float
     """In `wall_seconds`."""
     terminal: Modes | None

@@ -30,7 +30,8 @@ def report(plan: Plan, recorder: Recorder, *, unreachable: Mapping[str, str], fa
     # What went wrong in Connect itself is said even under --quiet.
     if options.summary:
         try:
-            with open(options.summary, "w", encoding="utf-8") as file:
+            # Truncating a stream that leads to a file would erase the command's own output.
+            with open(options.summary, "a" if options.summary_is_stream else "w", encoding="utf-8") as file:
                 file.writelines(run_json_lines(record, recorder.calls(record)))
         except OSError as error:
             lines.append(f"Cannot write the summary to {options.summary}: {error.strerror}.")

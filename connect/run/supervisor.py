@@ -14,10 +14,11 @@ from connect.gateway.gateway import Gateway
 from connect.gateway.refusals import Refusal
 from connect.process.channel import Channel
 from connect.process.clock import wall_seconds
-from connect.process.command import release_descriptors
-from connect.process.signals import RELAYED, Witness, shell_status, signal_name
+from connect.process.descriptors import release_descriptors
+from connect.process.signals import RELAYED, shell_status, signal_name
 from connect.process.terminal import restore_terminal
-from connect.process.tree import Tree, reap_children
+from connect.process.tree import Tree, adopt_orphans, reap_children
+from connect.run.environment import RUN_VARIABLE
 from connect.run.plan import FAULT_EXIT_STATUS, LIMIT_EXIT_STATUS, Plan
 from connect.run.proxy import serve
 from connect.run.report import report
@@ -31,21 +32,19 @@ _READING_SECONDS = 0.5
 """Time for the agent to take in its last reply, or the refusal, before it is terminated."""
 
 
-def supervise(plan: Plan, witness: Witness) -> int:
+def supervise(plan: Plan) -> int:
     """Returns the status to exit with, negative for a signal."""
-    writes_to_device = (plan.options.summary or "").startswith(("/dev/", "/proc/"))
-    release_descriptors(*([0] if writes_to_device else [0, 1]))
+    release_descriptors(*([0] if plan.options.summary_is_stream else [0, 1]))
     # Libraries' log lines can quote headers and bodies, and the terminal is the agent's.
     logging.disable(logging.CRITICAL)
     # The loop is never closed: that would hand the relayed signals back their power to kill us.
     loop = asyncio.new_event_loop()
-    return loop.run_until_complete(_Supervisor(plan, witness).run())
+    return loop.run_until_complete(_Supervisor(plan).run())
 
 
 class _Supervisor:
-    def __init__(self, plan: Plan, witness: Witness) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._witness = witness
         self._keeper = Channel(socket.socket(fileno=plan.keeper))
         self._recorder = Recorder(plan.options.home)
         self._account = Account(plan.policy, plan.record, self._recorder.save)
@@ -74,7 +73,7 @@ class _Supervisor:
         return self._conclude()
 
     def _relay(self, number: int) -> None:
-        self._keeper.send("signal", number=number, reached_group=self._witness.saw(number))
+        self._keeper.send("signal", number=number, reached_group=self._plan.witness.saw(number))
 
     def _hear_keeper(self) -> None:
         messages = self._keeper.receive()
@@ -122,7 +121,7 @@ class _Supervisor:
 
     def _conclude(self) -> int:
         plan, record = self._plan, self._plan.record
-        self._witness.dismiss()
+        plan.witness.dismiss()
         finished = self._finished or self._end_orphans()
         # The run is over, so a charge made from here on cannot be what stopped it.
         self._account.close(Refusal("run_ended", "the run has ended"))
@@ -151,5 +150,6 @@ class _Supervisor:
     def _end_orphans(self) -> dict[str, Any]:
         """The keeper was killed, and its children are ours now."""
         self._cancel(Refusal("internal_error", "Connect's keeper process was killed"), FAULT_EXIT_STATUS)
-        survivors = Tree(reap_children).end(self._plan.policy.stop_grace)
+        marker = None if adopt_orphans() else (RUN_VARIABLE, self._plan.record.id)
+        survivors = Tree(reap_children, marker).end(self._plan.policy.stop_grace)
         return {"status": FAULT_EXIT_STATUS, "ended": [], "survivors": survivors}
