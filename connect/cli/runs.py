@@ -15,8 +15,13 @@ from connect.store.ledger import Ledger
 _TABLE_ROWS = 20
 
 
+def _as_recorded(name: str) -> str:
+    """An argument can hold bytes that are not text, which the ledger does not take."""
+    return click.format_filename(name)
+
+
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
-@click.option("--agent", metavar="NAME", help="Only this agent's runs.")
+@click.option("--agent", metavar="NAME", type=_as_recorded, help="Only this agent's runs.")
 @click.option(
     "--limit",
     metavar="N",
@@ -47,7 +52,7 @@ def runs(context: click.Context, agent: str | None, limit: int | None, as_json: 
 
 
 @runs.command()
-@click.argument("reference", metavar="RUN")
+@click.argument("reference", metavar="RUN", type=_as_recorded)
 @json_option
 @home_option
 @click.pass_context

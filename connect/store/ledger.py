@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from connect.core.errors import ConnectError
+from connect.core.errors import ConnectError, StoreError
 from connect.core.records import CallRecord, RunRecord
 from connect.store import liveness
 from connect.store.database import BUSY_TIMEOUT_SECONDS, Database
@@ -63,14 +63,22 @@ class Ledger:
                 f"SELECT record FROM runs WHERE {condition} ORDER BY started_at DESC LIMIT ?",
                 (*parameters, -1 if limit is None else limit),
             ).fetchall()
-        return [self._unless_lost(run_from(record)) for (record,) in rows]
+        return [self._unless_lost(self._read(record)) for (record,) in rows]
+
+    def _read(self, record: str) -> RunRecord:
+        try:
+            return run_from(record)
+        except (ValueError, LookupError, TypeError, ArithmeticError):
+            raise StoreError(
+                f"The ledger {self._home.ledger} holds a damaged run. Move it aside to start a new one."
+            ) from None
 
     def _unless_lost(self, run: RunRecord) -> RunRecord:
         if run.status != "running" or liveness.is_alive(self._home, run.id):
             return run
         with self._database.reading() as connection:
             # Read again: it may have ended properly since the first look.
-            run = run_from(connection.execute("SELECT record FROM runs WHERE id = ?", (run.id,)).fetchone()[0])
+            run = self._read(connection.execute("SELECT record FROM runs WHERE id = ?", (run.id,)).fetchone()[0])
             if run.status != "running":
                 return run
             in_flight = connection.execute(

@@ -12,6 +12,8 @@ from connect.store.rows import Row, run_row
 
 MAX_UNSAVED_CALLS = 100_000
 _RETRY_SECONDS = 1.0
+_BUSY_SECONDS = 2.5
+"""A locked ledger delays a run's exit by twice this: for the write under way, and for the last one."""
 
 
 class Recorder:
@@ -68,7 +70,7 @@ class Recorder:
         if run is None:
             return
         try:
-            self._ledger = self._ledger or Ledger(self._home)
+            self._ledger = self._ledger or Ledger(self._home, _BUSY_SECONDS)
             self._ledger.save(run, calls.values())
             self.problem = None
         except StoreError as error:
