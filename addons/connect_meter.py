@@ -1,22 +1,24 @@
 """Counts what each model call uses, as its reply passes through."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from mitmproxy.http import HTTPFlow, Response
 
-from connect.core.records import Outcome
 from connect.gateway import usage_option
+from connect.gateway.addon import Addon
 from connect.gateway.exchange import Exchange
-from connect.gateway.gateway import Gateway
+from connect.gateway.gateway import newest_message
+from connect.gateway.onward import was_sent
 from connect.gateway.reply import ReplyMeter
 
+_KEPT_MESSAGES = 32
+"""mitmproxy would keep every message of a WebSocket for as long as it is open."""
 
-class ConnectMeter:
-    def __init__(self, gateway: Gateway) -> None:
-        self.gateway = gateway
-        self._usage_option = usage_option.UsageOption()
+_Stream = Callable[[bytes], bytes | Iterable[bytes]]
 
+
+class ConnectMeter(Addon):
     def request(self, flow: HTTPFlow) -> None:
         if flow.response or flow.error:
             return
@@ -24,30 +26,36 @@ class ConnectMeter:
             exchange = self.gateway.open(flow)
             if exchange is None:
                 return
-            self.gateway.account.begin(exchange)
-            if exchange.number:
-                self._usage_option.ask(flow.request, exchange)
-                self.gateway.answering(exchange)
+            if refusal := self.gateway.unchecked(exchange):
+                self.gateway.refuse(flow, refusal)
+                return
+            self.gateway.usage_option.ask(flow.request, exchange)
+            self.gateway.begin(exchange)
             exchange.watched = True
         except Exception as error:
             self.gateway.fail_closed(flow, error)
 
     def responseheaders(self, flow: HTTPFlow) -> None:
         exchange, response = self.gateway.find(flow), flow.response
-        if exchange is None or response is None or not exchange.watched:
-            return
-        if not exchange.number:
-            response.stream = response.stream or not 300 <= response.status_code < 400
+        # A response that already has its body was made by an addon.
+        if exchange is None or response is None or not exchange.watched or response.raw_content is not None:
             return
         status = exchange.status = response.status_code
-        # These two are kept whole, since they may have to be answered otherwise.
+        # These are kept whole, since they may have to be answered otherwise.
         if 300 <= status < 400 or (exchange.asked_for_usage and status in usage_option.OBJECTION_STATUSES):
+            response.stream = False
+        elif self.gateway.shares_proxy and not response.stream and "json" in response.headers.get("content-type", ""):
+            # So are these, for the other addons to read.
             return
-        hide_usage = exchange.asked_for_usage and usage_option.can_hide_usage(response)
-        meter = _attach_meter(exchange, response, hide_usage=hide_usage)
-        if hide_usage:
-            usage_option.reframe(flow.request, response)
-        response.stream = partial(self._pass_on, exchange, meter)
+        elif not exchange.number:
+            response.stream = response.stream or True
+        else:
+            hide_usage = exchange.asked_for_usage and usage_option.can_hide_usage(response)
+            meter = _attach_meter(exchange, response, hide_usage=hide_usage)
+            if hide_usage:
+                usage_option.reframe(flow.request, response)
+            ours = partial(self._pass_on, exchange, meter)
+            response.stream = partial(_in_turn, ours, response.stream) if callable(response.stream) else ours
 
     def response(self, flow: HTTPFlow) -> Awaitable[None] | None:
         exchange, response = self.gateway.find(flow), flow.response
@@ -67,16 +75,50 @@ class ConnectMeter:
                 exchange.meter.finish(whole=False)
         except Exception as error:
             self.gateway.lose_count(error)
-        sent = flow.server_conn.timestamp_tcp_setup is not None or flow.server_conn.connected
-        self._settle(exchange, "interrupted" if sent else "failed", sent=sent)
+        sent = was_sent(flow)
+        self.gateway.settle(exchange, "interrupted" if sent else "failed", sent=sent)
         self.gateway.answered(exchange)
+
+    def websocket_message(self, flow: HTTPFlow) -> None:
+        conversation, message = self.gateway.conversation(flow), newest_message(flow)
+        if flow.websocket and self.gateway.find(flow):
+            del flow.websocket.messages[:-_KEPT_MESSAGES]
+        if conversation is None:
+            return
+        try:
+            if turn := self.gateway.open_turn(flow):
+                if refusal := self.gateway.unchecked(turn.exchange):
+                    self.gateway.refuse_turn(flow, turn, refusal)
+                    return
+                self.gateway.begin(turn.exchange)
+                conversation.sent(turn)
+                turn.exchange.watched = True
+            elif not (message.from_client or message.injected):
+                self._end_turn(conversation.receive(message.content, self.gateway.begin))
+        except Exception as error:
+            if message.from_client:
+                self.gateway.fail_closed(flow, error)
+            else:
+                self.gateway.lose_count(error)
+
+    def websocket_end(self, flow: HTTPFlow) -> None:
+        conversation = self.gateway.conversation(flow)
+        for exchange in conversation.close() if conversation else ():
+            self.gateway.settle(exchange, "interrupted")
+            self.gateway.answered(exchange)
+
+    def _end_turn(self, exchange: Exchange | None) -> None:
+        if exchange:
+            cut_off = exchange.meter is not None and not exchange.meter.reader.ended
+            self.gateway.settle(exchange, "interrupted" if cut_off else None)
+            self.gateway.answered(exchange)
 
     def _pass_on(self, exchange: Exchange, meter: ReplyMeter, data: bytes) -> bytes | list[bytes]:
         try:
             passed = meter.feed(data) if data else meter.finish(whole=True)
             # Charged before the agent sees the end, so that its next call meets the new total.
             if meter.reader.ended or not data:
-                self._settle(exchange)
+                self.gateway.settle(exchange)
         except Exception as error:
             self.gateway.lose_count(error)
             passed = data
@@ -86,13 +128,13 @@ class ConnectMeter:
     async def _repeat_as_written(self, flow: HTTPFlow, exchange: Exchange) -> None:
         exchange.status = None
         try:
-            flow.response = await usage_option.send_as_written(flow.request, exchange)
+            flow.response = await usage_option.send_as_written(flow.request, exchange, self.gateway.network)
             # If it fails again, the objection was to something that the agent wrote.
             if flow.response.status_code not in usage_option.OBJECTION_STATUSES:
-                self._usage_option.stop_asking(exchange)
+                self.gateway.usage_option.stop_asking(exchange)
         except Exception as error:
             flow.response = Response.make(502, f"The upstream's reply did not arrive: {type(error).__name__}")
-            self._settle(exchange, "interrupted")
+            self.gateway.settle(exchange, "interrupted")
         self._finish(exchange, flow.response)
 
     def _finish(self, exchange: Exchange, response: Response) -> None:
@@ -104,15 +146,8 @@ class ConnectMeter:
                 meter.finish(whole=True)
         except Exception as error:
             self.gateway.lose_count(error)
-        self._settle(exchange)
+        self.gateway.settle(exchange)
         self.gateway.answered(exchange)
-
-    def _settle(self, exchange: Exchange, outcome: Outcome | None = None, *, sent: bool = True) -> None:
-        succeeded = exchange.status is not None and exchange.status < 300
-        try:
-            self.gateway.account.settle(exchange, outcome or ("completed" if succeeded else "failed"), sent=sent)
-        except Exception as error:
-            self.gateway.lose_count(error)
 
 
 def _attach_meter(exchange: Exchange, response: Response, *, hide_usage: bool) -> ReplyMeter:
@@ -121,3 +156,16 @@ def _attach_meter(exchange: Exchange, response: Response, *, hide_usage: bool) -
     encoding = response.headers.get("content-encoding", "")
     exchange.meter = ReplyMeter(exchange.endpoint.reader(), encoding, hide_usage=hide_usage)
     return exchange.meter
+
+
+def _in_turn(first: _Stream, second: _Stream, data: bytes) -> list[bytes]:
+    """Keeps the stream callback of an earlier addon working. For both, `b""` marks the end."""
+    pieces = _pieces(first(data)) + ([] if data else [b""])
+    return [passed for piece in pieces for passed in _pieces(second(piece))]
+
+
+def _pieces(passed: bytes | Iterable[bytes]) -> list[bytes]:
+    return list(filter(None, [passed] if isinstance(passed, bytes) else passed))
+
+
+addons = [ConnectMeter()]

@@ -2,74 +2,96 @@
 
 from urllib.parse import urljoin, urlsplit
 
-from mitmproxy.connection import Server
 from mitmproxy.http import HTTPFlow
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
-from mitmproxy.tls import TlsData
 
-from connect.gateway.gateway import Gateway
-from connect.gateway.refusals import INTERNAL_ERROR, UNKNOWN_ROUTE, Refusal
+from connect.core.errors import PolicyError
+from connect.gateway.addon import Addon
+from connect.gateway.exchange import Exchange
+from connect.gateway.onward import send_to, was_sent
+from connect.gateway.refusals import INTERNAL_ERROR, UNKNOWN_ROUTE, Refusal, unreachable
 from connect.gateway.routes import UNROUTED, Route
 
 _REPEATING_REDIRECTS = (307, 308)
+_CLIENT_LEFT = ("client disconnected", "connection cancelled")
 
 
-class ConnectRoute:
-    def __init__(self, gateway: Gateway) -> None:
-        self.gateway = gateway
-
+class ConnectRoute(Addon):
     def request(self, flow: HTTPFlow) -> None:
-        if flow.response or flow.error:
+        request = flow.request
+        if flow.response or flow.error or request.data.host != UNROUTED[0]:
             return
-        exchange = self.gateway.open(flow)
+        exchange = self.gateway.find(flow)
         if exchange is None:
             flow.response = UNKNOWN_ROUTE.response("openai")
             return
-        if not (exchange.admitted and exchange.watched):
+        if not exchange.watched:
             self.gateway.refuse(flow, INTERNAL_ERROR)
             return
-        request, route = flow.request, exchange.route
-        if not exchange.is_upgrade and request.headers.pop("upgrade", None):
+        if "upgrade" in request.headers and not exchange.endpoint.upgrades:
             # Java's client offers h2c, and a connection that changed protocol could not be read.
-            request.headers.pop("connection", None)
-            request.headers.pop("http2-settings", None)
+            for name in ("upgrade", "connection", "http2-settings"):
+                request.headers.pop(name, None)
         request.path = exchange.path
-        request.headers["Host"] = route.authority
-        request.data.authority = b""
-        request.data.scheme = route.scheme.encode()
-        request.data.host, request.data.port = route.host, route.port
+        try:
+            send_to(flow, exchange.route.origin, exchange.route.authority, self.gateway.network)
+        except PolicyError as error:
+            self.gateway.refuse(flow, Refusal("unusable_proxy", str(error)))
+
+    def responseheaders(self, flow: HTTPFlow) -> None:
+        """Gemini names the address at which a file is to be uploaded."""
+        exchange = self.gateway.find(flow)
+        if exchange and flow.response and exchange.route.kind == "gemini":
+            self._point_back(exchange, flow, "x-goog-upload-url")
 
     def response(self, flow: HTTPFlow) -> None:
         """Keeps a redirect from leading the agent around the gateway."""
         response = flow.response
-        if response is None or not 300 <= response.status_code < 400:
+        if response is None or not 300 <= response.status_code < 400 or not (exchange := self.gateway.find(flow)):
             return
-        exchange, location = self.gateway.find(flow), response.headers.get("location")
-        if exchange is None or not location:
-            return
-        route, policy = exchange.route, self.gateway.account.policy
-        url = urljoin(flow.request.url, location)
-        there = Route.to(route.name, route.kind, url)
-        if (there.scheme, there.host, there.port) == (route.scheme, route.host, route.port):
-            path = urlsplit(url)._replace(scheme="", netloc="").geturl()
-            response.headers["location"] = self.gateway.routes.url_for(route, path)
-        elif exchange.number and response.status_code in _REPEATING_REDIRECTS and policy.limits_models:
+        elsewhere = self._point_back(exchange, flow, "location")
+        repeats = exchange.number and response.status_code in _REPEATING_REDIRECTS
+        if elsewhere and repeats and self.gateway.account.policy.limits_models:
             reason = (
-                f"the upstream redirects it to {there.scheme}://{there.authority}, where it would not be "
+                f"the upstream redirects it to {elsewhere.scheme}://{elsewhere.authority}, where it would not be "
                 "metered. Use that address in the base URL"
             )
             self.gateway.refuse(flow, Refusal("unmetered_request", reason))
+
+    def error(self, flow: HTTPFlow) -> None:
+        exchange, reason = self.gateway.find(flow), flow.error.msg if flow.error else ""
+        if not (exchange and exchange.watched) or flow.response or reason.lower().startswith(_CLIENT_LEFT):
+            return
+        if not was_sent(flow):
+            address = f"{exchange.route.host}:{exchange.route.port}"
+            self.gateway.unreachable[address] = reason
+            flow.response = unreachable(exchange.endpoint.kind, address, reason)
+        elif flow.killable and not self.gateway.shares_proxy:
+            # The upstream hung up, and so the agent is hung up on, in place of mitmproxy's error page.
+            flow.kill()
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
         if data.server.address == UNROUTED:
             data.server.error = "Connect did not admit this request."
 
-    def server_connect_error(self, data: ServerConnectionHookData) -> None:
-        self._note_unreachable(data.server)
+    def http_connect_upstream(self, flow: HTTPFlow) -> None:
+        address = flow.server_conn.address
+        if address and (authorization := self.gateway.network.authorization_for(address)):
+            flow.request.headers.setdefault("Proxy-Authorization", authorization)
 
-    def tls_failed_server(self, data: TlsData) -> None:
-        self._note_unreachable(data.context.server)
+    def _point_back(self, exchange: Exchange, flow: HTTPFlow, header: str) -> Route | None:
+        """Rewrites an address on the same upstream to lead through the gateway. Returns any other."""
+        route = exchange.route
+        if flow.response is None or not (address := flow.response.headers.get(header)):
+            return None
+        url = urljoin(f"{route.scheme}://{route.authority}{exchange.path}", address)
+        there = Route.to(route.name, route.kind, url)
+        if there.origin != route.origin:
+            return there
+        if route.key is not None:
+            path = urlsplit(url)._replace(scheme="", netloc="").geturl()
+            flow.response.headers[header] = self.gateway.locator.routes.url_for(route, path)
+        return None
 
-    def _note_unreachable(self, server: Server) -> None:
-        if server.address and server.error and server.error != "client disconnected":
-            self.gateway.unreachable[f"{server.address[0]}:{server.address[1]}"] = server.error
+
+addons = [ConnectRoute()]

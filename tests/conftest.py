@@ -14,7 +14,9 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """No test sees the user's own state, keys, base URLs or proxies."""
     for name in list(os.environ):
-        if name.startswith(("CONNECT_", "OPENAI_", "ANTHROPIC_")) or name.upper().endswith("_PROXY"):
+        if name.startswith(("CONNECT_", "OPENAI_", "ANTHROPIC_", "AZURE_", "GOOGLE_")) or name.upper().endswith(
+            "_PROXY"
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("CONNECT_HOME", str(tmp_path / "home"))
     return tmp_path / "home"

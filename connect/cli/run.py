@@ -7,6 +7,7 @@ import click
 from connect.cli.limit_options import effective_policy, limit_options
 from connect.cli.options import current_home, home_option
 from connect.core.errors import ConnectError
+from connect.core.policy import LIMITS
 from connect.core.records import MAX_NAME_LENGTH
 
 
@@ -36,6 +37,11 @@ def _one_policy(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -
     help="Measure without needing any limit. Every run is metered, and this never switches a limit off.",
 )
 @click.option(
+    "--intercept",
+    is_flag=True,
+    help="Also meter calls made straight to a known provider or a policy's upstream, through a forward proxy.",
+)
+@click.option(
     "--output",
     "outputs",
     metavar="FILE",
@@ -55,6 +61,7 @@ def run(
     outputs: tuple[str, ...],
     summary: str | None,
     keep_children: bool,
+    intercept: bool,
     quiet: bool,
     **flags: Any,
 ) -> None:
@@ -67,6 +74,9 @@ def run(
     from connect.run.launch import launch
     from connect.run.plan import RunOptions
 
+    _check_command(command)
+    if folder := next(filter(os.path.isdir, outputs), None):
+        raise click.BadParameter(f"{folder!r} is a folder; name a file in it.", param_hint="--output")
     effective = effective_policy(policy, flags)
     if summary is not None:
         _check_summary_path(summary, others=[policy, *outputs] if policy else list(outputs))
@@ -78,8 +88,20 @@ def run(
         summary=summary,
         quiet=quiet,
         keep_children=keep_children,
+        intercept=intercept,
     )
     launch(options, effective)
+
+
+def _check_command(command: tuple[str, ...]) -> None:
+    """A limit typed after the command would go to the command, and so be no limit."""
+    if sys.argv[-len(command) - 1 :][:1] == ["--"]:
+        return
+    limits = {"--policy", "--allow-model", *(f"--{name.replace('_', '-')}" for name in LIMITS)}
+    if stray := next((word for word in command if word.partition("=")[0] in limits), None):
+        raise click.UsageError(
+            f"{stray} comes after the command. Put it before, or put -- before the command if it is the command's own."
+        )
 
 
 def _agent_name(given: str | None, command: tuple[str, ...]) -> str:

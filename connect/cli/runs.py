@@ -97,7 +97,7 @@ def _run_row(run: RunRecord) -> list[str]:
         "" if elapsed is None else rough_duration(max(0, elapsed)),
         f"{run.totals.model_calls:,}",
         f"{run.totals.usage.total_tokens:,}",
-        cost_text(run.totals),
+        cost_text(run),
     ]
 
 

@@ -6,7 +6,12 @@ from decimal import Decimal
 from typing import Any
 
 from connect.core.durations import format_duration
+from connect.core.policy import Policy
 from connect.core.text import camel_case
+
+
+def limits_json(policy: Policy) -> dict[str, Any]:
+    return {camel_case(name): as_json(value) for name, value in policy.limits.items()}
 
 
 def as_json(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from connect.core.errors import PolicyError
 
-Kind = Literal["openai", "anthropic"]
+Kind = Literal["openai", "anthropic", "gemini"]
 OnLimit = Literal["stop", "block"]
 
 LIMITS = (

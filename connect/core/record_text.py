@@ -1,6 +1,5 @@
 """A run's record in a few plain lines."""
 
-from connect.core.budget import Totals
 from connect.core.durations import format_duration
 from connect.core.records import OutputCheck, RunRecord
 from connect.core.text import counted, dollars
@@ -9,13 +8,15 @@ _MAX_REFUSALS_SHOWN = 5
 
 
 def describe_run(run: RunRecord) -> list[str]:
-    lines = [_headline(run), _spending(run.totals)]
+    lines = [_headline(run), _spending(run)]
+    if run.limit_reached and not run.error_code:
+        lines.append(f"It reached its {run.limit_reached} limit, and further model calls were blocked.")
     if run.totals.estimated_calls:
         calls = counted(run.totals.estimated_calls, "call")
         lines.append(f"The figures include estimates for {calls} whose usage the provider did not fully report.")
     if run.unmetered_requests:
         requests = counted(run.unmetered_requests, "request")
-        lines.append(f"They leave out {requests} that may have cost money and cannot be metered.")
+        lines.append(f"Not counted: {requests} that may have cost money and cannot be metered.")
     for kind in run.refusals[:_MAX_REFUSALS_SHOWN]:
         lines.append(f"Refused {counted(kind.count, 'call')}: {kind.message}.")
     if others := run.refused_calls - sum(kind.count for kind in run.refusals[:_MAX_REFUSALS_SHOWN]):
@@ -33,10 +34,11 @@ def rough_duration(milliseconds: int) -> str:
     return format_duration(round(seconds, 1 if seconds < 60 else None))
 
 
-def cost_text(totals: Totals) -> str:
-    if not totals.unpriced_calls:
-        return dollars(totals.priced_cost_usd)
-    return f"over {dollars(totals.priced_cost_usd)}" if totals.priced_cost_usd else "unknown"
+def cost_text(run: RunRecord) -> str:
+    known = run.totals.priced_cost_usd
+    if run.cost_is_known:
+        return dollars(known)
+    return f"over {dollars(known)}" if known else "unknown"
 
 
 def _headline(run: RunRecord) -> str:
@@ -53,7 +55,8 @@ def _headline(run: RunRecord) -> str:
     return f"{who} succeeded{after}." if run.exit_code == 0 else f"{who} exited with {run.exit_code}{after}."
 
 
-def _spending(totals: Totals) -> str:
+def _spending(run: RunRecord) -> str:
+    totals = run.totals
     if not totals.model_calls:
         return "No model calls."
     usage = totals.usage
@@ -61,7 +64,7 @@ def _spending(totals: Totals) -> str:
     unpriced = f" (no price for {counted(totals.unpriced_calls, 'call')})" if totals.unpriced_calls else ""
     return (
         f"{counted(totals.model_calls, 'model call')}, {counted(usage.total_tokens, 'token')} "
-        f"({usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out), cost {cost_text(totals)}{unpriced}."
+        f"({usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out), cost {cost_text(run)}{unpriced}."
     )
 
 

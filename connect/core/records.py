@@ -77,6 +77,7 @@ class RunRecord:
     signal: str | None = None
     error_code: str | None = None
     error_message: str | None = None
+    limit_reached: str | None = None
     totals: Totals = field(default_factory=Totals)
     refused_calls: int = 0
     refusals: list[Refused] = field(default_factory=list)
@@ -85,9 +86,13 @@ class RunRecord:
     ended_processes: list[str] = field(default_factory=list)
     surviving_processes: list[str] = field(default_factory=list)
 
+    @property
+    def cost_is_known(self) -> bool:
+        return not (self.totals.unpriced_calls or self.unmetered_requests)
+
     def add_refusal(self, code: str, model: str | None, message: str) -> None:
         self.refused_calls += 1
-        kind = next((kind for kind in self.refusals if (kind.code, kind.model) == (code, model)), None)
+        kind = next((kind for kind in self.refusals if kind.message == message), None)
         if kind is not None:
             kind.count += 1
         elif len(self.refusals) < MAX_REFUSAL_KINDS:
@@ -104,6 +109,7 @@ class RunRecord:
             "signal": self.signal,
             "errorCode": self.error_code,
             "errorMessage": self.error_message,
+            "limitReached": self.limit_reached,
             "startedAt": timestamp(self.started_at),
             "endedAt": ended_at,
             "durationMs": self.duration_ms,
@@ -114,7 +120,8 @@ class RunRecord:
             "unpricedCalls": totals.unpriced_calls,
             "unmeteredRequests": self.unmetered_requests,
             **_usage_json(totals.usage),
-            "costUsd": None if totals.unpriced_calls else float(totals.priced_cost_usd),
+            "costUsd": float(totals.priced_cost_usd) if self.cost_is_known else None,
+            "knownCostUsd": float(totals.priced_cost_usd),
             "refusals": [_camel_json(kind) for kind in self.refusals],
             "outputs": [_camel_json(output) for output in self.outputs],
             "endedProcesses": self.ended_processes,

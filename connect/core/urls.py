@@ -2,12 +2,12 @@ import re
 from urllib.parse import urlsplit
 
 
-def check_base_url(url: str) -> str:
+def check_base_url(url: str, schemes: tuple[str, ...] = ("http", "https")) -> str:
     """Returns the URL, trimmed. The error never repeats it, since a URL can hold a password."""
     url = url.strip()
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = parts.scheme in schemes and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
     if not usable or " " in url or not url.isprintable():

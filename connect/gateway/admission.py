@@ -6,16 +6,17 @@ from connect.core.pricing import PriceList
 from connect.gateway.exchange import Exchange
 from connect.gateway.refusals import Refusal
 
+_SIDE_REQUESTS = ("/alpha/search",)
+"""Codex's web search. Only a model call leads to one, so the limits on those bound these too."""
+
 
 def check_request(policy: Policy, prices: PriceList, exchange: Exchange) -> Refusal | None:
     request = exchange.request
     if policy.limits_models and (why := _unmeterable(exchange)) and not _let_through(policy, exchange):
-        # Told 426, Codex falls back to HTTP at once.
         return Refusal(
             "unmetered_request",
             f"{why}, and this run has model limits. To let it through, add "
             f'"allowUnmetered": ["{exchange.shown_path}"] to the policy',
-            status=426 if exchange.is_upgrade else None,
         )
     is_call = exchange.endpoint.reader is not None
     if request.model is None and not is_call:
@@ -26,13 +27,14 @@ def check_request(policy: Policy, prices: PriceList, exchange: Exchange) -> Refu
             allowed = ", ".join(policy.allow_models) or "none"
             return Refusal("model_not_allowed", f"{shown} is not allowed (allow_models: {allowed})", model)
         if is_call and policy.max_cost_usd is not None and prices.find(model) is None:
-            reason = f'{shown} has no price, and this run has a max_cost_usd limit. Add it to the policy\'s "prices"'
+            advice = 'Add its name, or a pattern with *, to the policy\'s "prices"'
+            reason = f"{shown} has no price, and this run has a max_cost_usd limit. {advice}"
             return Refusal("model_not_priced", reason, model)
     return None
 
 
 def _unmeterable(exchange: Exchange) -> str | None:
-    if exchange.is_upgrade:
+    if exchange.endpoint.upgrades:
         return f"a WebSocket to {exchange.shown_path} cannot be metered"
     if exchange.endpoint.reader is None:
         return f"{exchange.shown_path} can cost money that Connect cannot meter"
@@ -45,5 +47,5 @@ def _unmeterable(exchange: Exchange) -> str | None:
 
 def _let_through(policy: Policy, exchange: Exchange) -> bool:
     """A pattern may start at any slash, so that `/images/*` needs no knowledge of what stands before it."""
-    patterns = (f"*/{pattern.lstrip('/')}" for pattern in policy.allow_unmetered)
+    patterns = (f"*/{pattern.lstrip('/')}" for pattern in (*policy.allow_unmetered, *_SIDE_REQUESTS))
     return matches_any(patterns, exchange.endpoint.path)

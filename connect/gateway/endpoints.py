@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from connect.core.policy import Kind
 from connect.gateway.anthropic import MessagesReader
+from connect.gateway.gemini import GeminiReader
 from connect.gateway.openai import ChatReader, EmbeddingsReader, ResponsesReader
 from connect.gateway.reader import Reader
 
@@ -20,6 +21,10 @@ class Endpoint:
     """As a server may read it: without the query, escapes or dot segments."""
     reader: type[Reader] | None = None
     free: bool = False
+    upgrades: bool = False
+    """It opens a WebSocket."""
+    carries_turns: bool = False
+    """That WebSocket's messages are model calls."""
 
 
 # Matched against the end of the path, since any prefix can stand before it.
@@ -28,11 +33,15 @@ _METERED: list[tuple[re.Pattern[str], Kind, type[Reader]]] = [
     (re.compile(r"/responses(/compact)?$"), "openai", ResponsesReader),
     (re.compile(r"/embeddings$"), "openai", EmbeddingsReader),
     (re.compile(r"/v1/messages$"), "anthropic", MessagesReader),
+    (re.compile(r"/anthropic/models/(?!count-tokens)[^/]+:(stream)?rawpredict$"), "anthropic", MessagesReader),
+    (re.compile(r":(stream)?generatecontent$"), "gemini", GeminiReader),
 ]
 _FREE_POSTS = (
     # Counting tokens and describing models
     r"/messages/count_tokens",
     r"/responses/input_tokens",
+    r":counttokens",
+    r"/count-tokens:rawpredict",
     r"/(de)?tokenize",
     r"/api/show",
     r"/moderations",
@@ -42,6 +51,7 @@ _FREE_POSTS = (
     r"/conversations(/[^/]+(/items)?)?",
     r"/skills(/[^/]+(/versions)?)?",
     r"/chat/completions/[^/]+",
+    r"/traces/ingest",
     # Ending work
     r"/cancel",
 )
@@ -50,11 +60,14 @@ _FREE_METHODS = ("GET", "HEAD", "OPTIONS", "DELETE")
 
 
 @lru_cache(maxsize=256)
-def classify(method: str, path: str, kind: Kind) -> Endpoint:
+def classify(method: str, path: str, kind: Kind, *, upgrades: bool = False) -> Endpoint:
     path = posixpath.normpath("/" + unquote(path.partition("?")[0]).lstrip("/"))
+    lowered = path.lower()
+    if upgrades:
+        carries_turns = lowered.endswith("/responses")
+        return Endpoint(kind, path, free=carries_turns, upgrades=True, carries_turns=carries_turns)
     if method in _FREE_METHODS:
         return Endpoint(kind, path, free=True)
-    lowered = path.lower()
     for pattern, own_kind, reader in _METERED:
         if pattern.search(lowered):
             return Endpoint(own_kind, path, reader)

@@ -4,6 +4,8 @@ import re
 
 BYTES_PER_TOKEN = 4
 TOKENS_PER_ATTACHMENT = 1_600
+USUAL_OUTPUT_TOKENS = 1_000
+OUTPUT_TOKENS_A_SECOND = 50
 
 # Long enough that no word, and hardly any identifier, is taken for the start of a file.
 _BASE64 = re.compile(rb'[",][A-Za-z0-9+/\\=_-]{256}')
@@ -20,6 +22,12 @@ def input_tokens(body: bytes) -> int:
         if body.find(b" ", found.end(), position) < 0:
             text_bytes -= max(0, position - found.start() - TOKENS_PER_ATTACHMENT * BYTES_PER_TOKEN)
     return max(1, text_bytes // BYTES_PER_TOKEN)
+
+
+def unseen_output_tokens(cap: int | None, seconds: float) -> int:
+    """For a reply that was not streamed and never came. The provider finishes it, and bills it, all the same."""
+    tokens = max(USUAL_OUTPUT_TOKENS, round(seconds * OUTPUT_TOKENS_A_SECOND))
+    return tokens if cap is None else min(cap, tokens)
 
 
 def text_pattern(*keys: str) -> re.Pattern[bytes]:

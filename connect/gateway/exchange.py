@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from connect.core.records import CallRecord
 from connect.gateway.endpoints import Endpoint
+from connect.gateway.refusals import Refusal
 from connect.gateway.reply import ReplyMeter
 from connect.gateway.request import ModelRequest
 from connect.gateway.routes import Route
@@ -15,8 +17,9 @@ class Exchange:
     """As the upstream will see it."""
     endpoint: Endpoint
     request: ModelRequest = field(default_factory=ModelRequest)
-    is_upgrade: bool = False
 
+    opened: bool = False
+    """Its body has been read."""
     admitted: bool = False
     """The limits allow it."""
     watched: bool = False
@@ -28,10 +31,9 @@ class Exchange:
     status: int | None = None
     meter: ReplyMeter | None = None
     asked_for_usage: bool = False
-
-    @property
-    def is_free(self) -> bool:
-        return self.endpoint.free and not self.is_upgrade
+    call: CallRecord | None = None
+    """What it was charged, once it has been settled."""
+    refusal: Refusal | None = None
 
     @property
     def shown_path(self) -> str:

@@ -9,7 +9,7 @@ from connect.gateway.wire_json import Fields, count, name, overwrite, part, part
 IMAGE_TOOL_MODEL = "gpt-image-1"
 """What the image generation tool runs unless the request names another model."""
 
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 
 
 def _usage(reported: Json, *, generates: bool = True, web_searches: int = 0) -> Usage:
@@ -89,7 +89,7 @@ class ResponsesReader(Reader):
     def read(self, event: Json) -> None:
         response = part(event, "response") or event
         self.model = name(response, "model") or self.model
-        self.ended = self.ended or event.get("type") in _LAST_EVENTS
+        self.ended = self.ended or event.get("type") in LAST_EVENTS
         overwrite(self.reported, part(response, "usage"))
         self.final = self.ended and bool(self.reported)
 

@@ -24,6 +24,8 @@ class Refusal:
         message = f"Connect refused this request: {self.reason}."
         if kind == "anthropic":
             return {"type": "error", "error": {"type": "billing_error", "message": message}}
+        if kind == "gemini":
+            return {"error": {"code": self.status_for(kind), "message": message, "status": "FAILED_PRECONDITION"}}
         return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": self.code}}
 
     def response(self, kind: Kind) -> Response:
@@ -33,6 +35,13 @@ class Refusal:
             "x-connect-refusal": self.code,
         }
         return Response.make(self.status_for(kind), json.dumps(self.body_for(kind)), headers)
+
+
+def unreachable(kind: Kind, address: str, reason: str) -> Response:
+    """Not a refusal: clients may retry it."""
+    error = {"type": "api_error", "message": f"Connect could not reach {address}: {reason}"}
+    body = {"type": "error", "error": error} if kind == "anthropic" else {"error": {**error, "code": 502}}
+    return Response.make(502, json.dumps(body), {"content-type": "application/json", "connection": "close"})
 
 
 UNKNOWN_ROUTE = Refusal("unknown_route", "this is not one of the base URLs that it exported", status=404)

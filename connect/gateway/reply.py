@@ -45,9 +45,16 @@ class ReplyMeter:
             self._unreadable = True
         return b"".join(passed) if self._hide_usage else data
 
+    def feed_message(self, message: bytes) -> None:
+        """For a WebSocket, where each event comes whole and unframed."""
+        self.reader.output.add(self.reader.streamed_text.findall(message))
+        if self._matters(message):
+            for item in self._parse(message):
+                self.reader.read(item)
+
     def finish(self, *, whole: bool) -> bytes:
         """Reads what is left when the reply ends, and returns what was held back."""
-        if self._is_stream:
+        if self._is_stream is not False:
             rest = self._read_events(self._events.take(len(self._events)))
             return rest if self._hide_usage else b""
         document, self._document = self._document, bytearray()
@@ -89,7 +96,7 @@ class ReplyMeter:
         return b"".join(event for event in split_events(block) if self._read_event(event))
 
     def _matters(self, events: bytes) -> bool:
-        if self._overflowed or (self.reader.model is None and b'"model"' in events):
+        if self._overflowed or (self.reader.model is None and b'"model' in events):
             return True
         return any(map(events.__contains__, self.reader.markers))
 

@@ -4,15 +4,17 @@ import json
 import re
 from dataclasses import dataclass
 
+from connect.core.records import Json
 from connect.gateway.compression import Undecodable, decoder_for
-from connect.gateway.wire_json import Fields, name, part, parts
+from connect.gateway.wire_json import Fields, count, name, part, parts
 
 MAX_BODY_BYTES = 256 * 1024 * 1024
 """For a model call, after decompression. Providers stop at 32 to 100 MB."""
 
-_FIELDS = Fields("model", "stream", "stream_options", "background", "fallbacks")
+_CAPS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+_FIELDS = Fields("model", "stream", "stream_options", "background", "fallbacks", "n", "generationConfig", *_CAPS)
 _TOOLS = Fields("tools")
-_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
+_MODEL_IN_PATH = re.compile(r"/deployments/([^/]+)/|/(?:models|tunedModels)/([^/]+):\w+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,10 @@ class ModelRequest:
     model: str | None = None
     other_models: tuple[str, ...] = ()
     """Advisors and fallbacks, which the provider may run as well."""
+    streams: bool = False
     streams_without_usage: bool = False
+    output_cap: int | None = None
+    """The most output that it allows itself, over all its choices."""
     background: bool = False
 
     def asking_for_usage(self) -> bytes:
@@ -46,15 +51,23 @@ def read_request(path: str, raw: bytes, content_encoding: str, *, has_advisors: 
     helpers = parts(fields, "fallbacks")
     if has_advisors and b'"advisor_' in body:
         helpers += parts(_TOOLS.read(body), "tools")
-    # Azure runs the deployment in the path, whatever the body says.
-    deployment = _DEPLOYMENT.search(path)
+    # Azure and Google run the model in the path, whatever the body says.
+    in_path = _MODEL_IN_PATH.search(path)
     return ModelRequest(
         body,
-        model=name({"model": deployment[1]} if deployment else fields, "model"),
+        model=name({"model": in_path[1] or in_path[2]} if in_path else fields, "model"),
         other_models=tuple(filter(None, (name(helper, "model") for helper in helpers))),
         streams_without_usage=fields.get("stream") is True and not part(fields, "stream_options").get("include_usage"),
+        streams=fields.get("stream") is True or ":stream" in path,
+        output_cap=_output_cap(fields),
         background=bool(fields.get("background")),
     )
+
+
+def _output_cap(fields: Json) -> int | None:
+    gemini = part(fields, "generationConfig")
+    cap = count(fields, *_CAPS) or count(gemini, "maxOutputTokens")
+    return cap * (count(fields, "n") or count(gemini, "candidateCount") or 1) or None
 
 
 def _decompressed(raw: bytes, content_encoding: str) -> bytes:

@@ -10,6 +10,11 @@ from connect.core.policy import Kind
 UNROUTED = ("unrouted.invalid", 80)
 """Where a request is headed until it has been admitted, so that a crash on the way reaches no provider."""
 
+IDLE_SECONDS = 7 * 24 * 3600
+"""mitmproxy's own timeout of ten minutes would cut off a model that thinks for longer."""
+
+_SECURE_SCHEMES = ("https", "wss")
+
 
 @dataclass(frozen=True, slots=True)
 class Route:
@@ -22,13 +27,19 @@ class Route:
     base_path: str
     closed: str | None = None
     """Why nothing may be sent this way."""
+    key: str | None = None
+    """Its place in the gateway's URLs. `None` if the agent addresses the upstream itself, through a proxy."""
 
     @classmethod
-    def to(cls, name: str, kind: Kind, url: str, closed: str | None = None) -> "Route":
+    def to(cls, name: str, kind: Kind, url: str, closed: str | None = None, key: str | None = None) -> "Route":
         parts = urlsplit(url)
-        port = parts.port or (443 if parts.scheme == "https" else 80)
-        authority = parts.netloc.rpartition("@")[2]
-        return cls(name, kind, parts.scheme, parts.hostname or "", port, authority, parts.path.rstrip("/"), closed)
+        scheme, usual_port = ("https", 443) if parts.scheme in _SECURE_SCHEMES else ("http", 80)
+        authority, path = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
+        return cls(name, kind, scheme, parts.hostname or "", parts.port or usual_port, authority, path, closed, key)
+
+    @property
+    def origin(self) -> tuple[str, str, int]:
+        return self.scheme, self.host, self.port
 
     def below_base(self, path: str) -> str:
         """A base URL's path can hold a secret, so this is the form in which a path is shown or kept."""
@@ -37,28 +48,33 @@ class Route:
 
 class Routes:
     def __init__(self, port: int) -> None:
-        self._port = port
-        self._token = os.urandom(16).hex()
+        self.port = port
+        self.token = os.urandom(16).hex()
         self._routes: dict[str, Route] = {}
 
     def add(self, name: str, kind: Kind, url: str, closed: str | None = None) -> str:
         """Returns the URL that stands for `url`. It ends as `url` does, since clients look at that."""
         key = str(len(self._routes))
-        self._routes[key] = Route.to(name, kind, url, closed)
+        self._routes[key] = Route.to(name, kind, url, closed, key)
         parts = urlsplit(url)
         user, at, _ = parts.netloc.rpartition("@")
-        path = f"/{self._token}/{key}{quote(parts.path, safe="%/:@!$&'()*+,;=")}"
-        return parts._replace(scheme="http", netloc=f"{user}{at}127.0.0.1:{self._port}", path=path).geturl()
+        return parts._replace(
+            scheme="ws" if parts.scheme.startswith("ws") else "http",
+            netloc=f"{user}{at}127.0.0.1:{self.port}",
+            path=f"/{self.token}/{key}{quote(parts.path, safe="%/:@!$&'()*+,;=")}",
+        ).geturl()
+
+    def named(self, name: str) -> Route | None:
+        return next((route for route in self._routes.values() if route.name == name), None)
 
     def resolve(self, path: str) -> tuple[Route, str] | None:
         """The route and the upstream's own path."""
         bare, mark, query = path.partition("?")
         token, _, rest = bare[1:].partition("/")
         key, _, rest = rest.partition("/")
-        if key in self._routes and token.isascii() and hmac.compare_digest(token, self._token):
+        if key in self._routes and token.isascii() and hmac.compare_digest(token, self.token):
             return self._routes[key], f"/{rest}{mark}{query}"
         return None
 
     def url_for(self, route: Route, path: str) -> str:
-        key = next(key for key, known in self._routes.items() if known is route)
-        return f"http://127.0.0.1:{self._port}/{self._token}/{key}{path}"
+        return f"http://127.0.0.1:{self.port}/{self.token}/{route.key}{path}"

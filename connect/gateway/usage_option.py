@@ -6,6 +6,7 @@ from mitmproxy.http import Headers, Request, Response
 
 from connect.gateway.compression import is_known
 from connect.gateway.exchange import Exchange
+from connect.gateway.network import Network
 from connect.gateway.openai import ChatReader
 from connect.gateway.routes import Route
 
@@ -52,16 +53,22 @@ def reframe(request: Request, response: Response) -> None:
         response.headers["transfer-encoding"] = "chunked"
 
 
-async def send_as_written(request: Request, exchange: Exchange) -> Response:
+async def send_as_written(request: Request, exchange: Exchange, network: Network) -> Response:
     """Sends the agent's own body. mitmproxy cannot retry a flow, so this one reply is not streamed."""
+    import ssl
+
     import httpx
 
-    headers = [(name, value) for name, value in request.headers.fields if name.lower() not in _FRAMING]
+    route, left_out = exchange.route, (*_FRAMING, b"proxy-authorization")
+    headers = [(name, value) for name, value in request.headers.fields if name.lower() not in left_out]
+    url, proxy = f"{route.scheme}://{route.authority}{exchange.path}", network.proxy_for(*route.origin)
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    network.load_roots(trust.load_verify_locations)
     timeout = {"timeout": httpx.Timeout(None, connect=_CONNECT_TIMEOUT_SECONDS).as_dict()}
-    repeat = httpx.Request("POST", request.url, headers=headers, content=exchange.request.body, extensions=timeout)
+    repeat = httpx.Request("POST", url, headers=headers, content=exchange.request.body, extensions=timeout)
     try:
-        # Not a client, which would follow HTTP_PROXY and take the key another way than the first time.
-        async with httpx.AsyncHTTPTransport() as transport:
+        # Not a client, which has rules of its own about proxies and could take the key another way.
+        async with httpx.AsyncHTTPTransport(verify=trust, proxy=proxy.url if proxy else None) as transport:
             reply = await transport.handle_async_request(repeat)
             body = b"".join([piece async for piece in reply.aiter_raw()])
     except httpx.HTTPError as error:

@@ -35,7 +35,9 @@ class Command:
             missing = not isinstance(error, OSError) or error.errno in (errno.ENOENT, errno.ENOTDIR)
             status = NOT_FOUND if missing else NOT_EXECUTABLE
             cause = "command not found" if missing else os.strerror(getattr(error, "errno", 0))
-            if missing and self._locate():
+            if missing and (" " in self.arguments[0] or "=" in self.arguments[0]):
+                cause += ". For a line of shell, use: sh -c '...'"
+            elif missing and self._locate():
                 cause = "the interpreter on its first line was not found"
             with suppress(OSError):
                 os.write(2, f"connect: {printable(self.arguments[0])}: {cause}\n".encode())

@@ -8,6 +8,7 @@ It is told `stop`, `release` and `signal`. It says `deadline`, `exited` when the
 
 import os
 import select
+import shutil
 import signal
 import socket
 import traceback
@@ -38,6 +39,8 @@ class Orders:
     deadline: float | None = None
     """In `wall_seconds`."""
     keep_children: bool = False
+    scratch_folder: str | None = None
+    """Removed when the command has ended, even if the supervisor has been killed."""
 
 
 def start_keeper(orders: Orders, private_descriptors: Iterable[int] = ()) -> tuple[socket.socket, Witness]:
@@ -100,6 +103,8 @@ class _Keeper:
             left_behind = self._tree.names()
         if stopped or left_behind:
             survivors = self._tree.end(self._orders.grace)
+        if self._orders.scratch_folder:
+            shutil.rmtree(self._orders.scratch_folder, ignore_errors=True)
         self._resume_supervisor()
         self._channel.send(
             "finished", status=self._status, ended=left_behind[:_MAX_NAMES], survivors=survivors[:_MAX_NAMES]

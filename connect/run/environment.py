@@ -3,13 +3,28 @@
 from collections.abc import Mapping
 
 from connect.core.errors import PolicyError
-from connect.core.policy import Policy
+from connect.core.policy import Kind, Policy
 from connect.core.urls import check_base_url, upstream_variable
+from connect.gateway.network import PROXY_VARIABLES, either_case
+from connect.gateway.providers import ANTHROPIC_URL, GEMINI_URL, OPENAI_URL, VERTEX_URL
 from connect.gateway.routes import Routes
 
 RUN_VARIABLE = "CONNECT_RUN_ID"
-OPENAI_URL = "https://api.openai.com/v1"
-ANTHROPIC_URL = "https://api.anthropic.com"
+
+# Each with the upstream's name, its kind, and where clients go without it. One with no such place is
+# redirected only if it was set: it would otherwise change which API its clients think that they are calling.
+BASE_URL_VARIABLES: dict[str, tuple[str, Kind, str | None]] = {
+    "OPENAI_BASE_URL": ("openai", "openai", OPENAI_URL),
+    "OPENAI_API_BASE": ("openai", "openai", None),
+    "OPENAI_WEBSOCKET_BASE_URL": ("openai", "openai", None),
+    "AZURE_OPENAI_ENDPOINT": ("azure", "openai", None),
+    "ANTHROPIC_BASE_URL": ("anthropic", "anthropic", ANTHROPIC_URL),
+    "ANTHROPIC_API_URL": ("anthropic", "anthropic", None),
+    "ANTHROPIC_VERTEX_BASE_URL": ("vertex", "anthropic", VERTEX_URL),
+    "ANTHROPIC_FOUNDRY_BASE_URL": ("foundry", "anthropic", None),
+    "GOOGLE_GEMINI_BASE_URL": ("gemini", "gemini", GEMINI_URL),
+    "GOOGLE_VERTEX_BASE_URL": ("vertex", "gemini", None),
+}
 
 # Given only OPENAI_API_BASE, OpenAI's SDK calls OpenAI while LiteLLM calls that URL. Both prefer the
 # OPENAI_BASE_URL that we export, so any guess would send someone's key to the wrong server.
@@ -20,25 +35,40 @@ _AMBIGUOUS = (
 
 
 def agent_environment(inherited: Mapping[str, str], policy: Policy, routes: Routes, run_id: str) -> dict[str, str]:
-    base_url = _preset(inherited, "OPENAI_BASE_URL")
-    api_base = _preset(inherited, "OPENAI_API_BASE")
-    unclear = base_url is None and api_base is not None and api_base.rstrip("/") != OPENAI_URL
-    openai = routes.add("openai", "openai", base_url or OPENAI_URL, _AMBIGUOUS if unclear else None)
-    anthropic_url = _preset(inherited, "ANTHROPIC_BASE_URL") or ANTHROPIC_URL
-    exported = {
-        RUN_VARIABLE: run_id,
-        "OPENAI_BASE_URL": openai,
-        "OPENAI_API_BASE": routes.add("openai", "openai", api_base) if api_base else openai,
-        "ANTHROPIC_BASE_URL": routes.add("anthropic", "anthropic", anthropic_url),
-    }
+    exported = {RUN_VARIABLE: run_id, **gateway_variables(inherited, routes), **no_proxy_for_gateway(inherited)}
     for name, upstream in policy.upstreams.items():
         exported[upstream_variable(name)] = routes.add(name, upstream.kind, upstream.url)
     return {**inherited, **exported}
 
 
+def gateway_variables(inherited: Mapping[str, str], routes: Routes) -> dict[str, str]:
+    """Each base URL variable, leading through the gateway to where it led before."""
+    preset = {variable: url for variable in BASE_URL_VARIABLES if (url := _preset(inherited, variable))}
+    unclear = "OPENAI_BASE_URL" not in preset and preset.get("OPENAI_API_BASE", OPENAI_URL).rstrip("/") != OPENAI_URL
+    exported = {}
+    for variable, (name, kind, usual) in BASE_URL_VARIABLES.items():
+        if url := preset.get(variable, usual):
+            closed = _AMBIGUOUS if unclear and variable == "OPENAI_BASE_URL" else None
+            exported[variable] = routes.add(name, kind, url, closed)
+    exported.setdefault("OPENAI_API_BASE", exported["OPENAI_BASE_URL"])
+    return exported
+
+
+def no_proxy_for_gateway(inherited: Mapping[str, str]) -> dict[str, str]:
+    """Clients send even loopback calls to their proxy, unless told not to."""
+    if not any(either_case(inherited, name) for name in PROXY_VARIABLES):
+        return {}
+    exported = {}
+    for name in ("no_proxy", "NO_PROXY"):
+        listed = (inherited.get(name) or either_case(inherited, name)).strip(", ")
+        exported[name] = listed if listed == "*" else f"{listed},127.0.0.1".lstrip(",")
+    return exported
+
+
 def _preset(inherited: Mapping[str, str], variable: str) -> str | None:
     url = inherited.get(variable, "").strip()
+    schemes = ("http", "https", "ws", "wss") if "WEBSOCKET" in variable else ("http", "https")
     try:
-        return check_base_url(url) if url else None
+        return check_base_url(url, schemes) if url else None
     except ValueError as error:
         raise PolicyError(f"{variable} {error}. Correct it, or unset it.") from None

@@ -6,26 +6,30 @@ import socket
 import sys
 import time
 from contextlib import closing, suppress
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from connect.config.effective import as_json
+from connect.config.effective import limits_json
 from connect.core.errors import StoreError
 from connect.core.policy import Policy
-from connect.core.records import RunRecord
-from connect.core.text import camel_case
+from connect.core.records import RunRecord, run_json_lines
 from connect.gateway.routes import Routes
 from connect.process.clock import wall_seconds
 from connect.process.command import Command, given_environment
 from connect.process.descriptors import inherited_descriptors, reserve_closed_streams
 from connect.process.keeper import Orders, start_keeper
 from connect.process.terminal import save_terminal
+from connect.run.clients import steer_client
 from connect.run.environment import RUN_VARIABLE, agent_environment
 from connect.run.outputs import WatchedOutput
 from connect.run.plan import Plan, RunOptions
+from connect.run.scratch import Scratch
 from connect.store import liveness
 from connect.store.home import Home
 from connect.store.ledger import Ledger
 from connect.store.rows import run_row
+
+if TYPE_CHECKING:
+    from connect.run.interception import Interception
 
 _FIRST_WRITE_SECONDS = 0.1
 """How long a busy ledger may delay the agent. The recorder writes the row later if this is not enough."""
@@ -39,18 +43,26 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         id=os.urandom(6).hex(),
         agent=options.agent,
         started_at=time.time(),
-        limits={camel_case(name): as_json(value) for name, value in policy.limits.items()},
+        limits=limits_json(policy),
     )
-    environment = agent_environment(given_environment(), policy, routes, record.id)
-    kept = [listener.fileno(), *_register(options.home, record)]
+    scratch = Scratch()
+    try:
+        command, interception = _prepare(options, policy, routes, record.id, scratch)
+    except BaseException:
+        scratch.remove()
+        raise
+    kept = [listener.fileno(), *([interception.listener] if interception else [])]
+    kept += _register(options.home, record)
+    _replace_old_summary(options, record)
     terminal, outputs = save_terminal(), tuple(map(WatchedOutput.watch, options.outputs))
     started = wall_seconds()
     orders = Orders(
-        command=Command(options.command, environment),
+        command=command,
         marker=(RUN_VARIABLE, record.id),
         grace=policy.stop_grace,
         deadline=None if policy.max_runtime is None else started + policy.max_runtime,
         keep_children=options.keep_children,
+        scratch_folder=scratch.path,
     )
     keeper, witness = start_keeper(orders, private_descriptors=kept)
     if not options.summary_is_stream:
@@ -64,11 +76,27 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         listener=listener.fileno(),
         keeper=keeper.fileno(),
         witness=witness,
+        scratch=scratch,
+        interception=interception,
         started=started,
         terminal=terminal,
         outputs=outputs,
     )
     _become_supervisor(plan, [*reserved, *kept, keeper.fileno(), *witness.descriptors])
+
+
+def _prepare(
+    options: RunOptions, policy: Policy, routes: Routes, run_id: str, scratch: Scratch
+) -> tuple[Command, "Interception | None"]:
+    given = Command(options.command, given_environment())
+    environment = agent_environment(given.environment, policy, routes, run_id)
+    interception = None
+    if options.intercept:
+        from connect.run.interception import intercept
+
+        interception, exported = intercept(_listen(), given.environment, routes.token, run_id, policy, scratch)
+        environment |= exported
+    return steer_client(given, environment, policy, routes, scratch), interception
 
 
 def _listen() -> socket.socket:
@@ -88,6 +116,13 @@ def _register(home: Home, record: RunRecord) -> list[int]:
         with closing(Ledger(home, _FIRST_WRITE_SECONDS)) as ledger:
             ledger.save(run_row(record))
     return locks
+
+
+def _replace_old_summary(options: RunOptions, record: RunRecord) -> None:
+    """If this run is killed, a script must not find the last one's success there."""
+    if options.summary and not options.summary_is_stream and os.path.isfile(options.summary):
+        with suppress(OSError), open(options.summary, "w", encoding="utf-8") as file:
+            file.writelines(run_json_lines(record, ()))
 
 
 def _become_supervisor(plan: Plan, descriptors: list[int]) -> NoReturn:

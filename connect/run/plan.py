@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from connect.core.policy import Policy
 from connect.core.records import RunRecord
@@ -6,7 +7,11 @@ from connect.gateway.routes import Routes
 from connect.process.signals import Witness
 from connect.process.terminal import Modes
 from connect.run.outputs import WatchedOutput
+from connect.run.scratch import Scratch
 from connect.store.home import Home
+
+if TYPE_CHECKING:
+    from connect.run.interception import Interception
 
 LIMIT_EXIT_STATUS = 124
 FAULT_EXIT_STATUS = 125
@@ -23,6 +28,7 @@ class RunOptions:
     summary: str | None = None
     quiet: bool = False
     keep_children: bool = False
+    intercept: bool = False
 
     @property
     def summary_is_stream(self) -> bool:
@@ -42,6 +48,8 @@ class Plan:
     keeper: int
     """These two are descriptors of sockets."""
     witness: Witness
+    scratch: Scratch
+    interception: "Interception | None"
     started: float
     """In `wall_seconds`."""
     terminal: Modes | None

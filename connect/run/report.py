@@ -13,7 +13,7 @@ from connect.store.recorder import Recorder
 _WENT_AROUND = (
     "No model call came through the gateway, so the model limits were never applied. If the agent did call a "
     "model, it probably went around Connect: have it take its base URL from OPENAI_BASE_URL or "
-    "ANTHROPIC_BASE_URL."
+    "ANTHROPIC_BASE_URL, or run it with --intercept."
 )
 
 

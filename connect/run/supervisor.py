@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
 from contextlib import suppress
@@ -11,6 +12,9 @@ from connect.core.budget import Breach
 from connect.core.durations import format_duration
 from connect.gateway.account import Account
 from connect.gateway.gateway import Gateway
+from connect.gateway.locator import Locator
+from connect.gateway.network import Network
+from connect.gateway.providers import Providers
 from connect.gateway.refusals import Refusal
 from connect.process.channel import Channel
 from connect.process.clock import wall_seconds
@@ -49,7 +53,8 @@ class _Supervisor:
         self._recorder = Recorder(plan.options.home)
         self._account = Account(plan.policy, plan.record, self._recorder.save)
         self._account.on_breach = self._on_breach
-        self._gateway = Gateway(plan.routes, self._account, self._on_fault)
+        locator = Locator(plan.routes, Providers(plan.policy.upstreams))
+        self._gateway = Gateway(locator, self._account, Network(os.environ), self._on_fault)
         self._faulted = False
         self._cancellation: tuple[Refusal, int] | None = None
         self._stopping: asyncio.Task[None] | None = None
@@ -65,7 +70,7 @@ class _Supervisor:
         loop.add_reader(self._keeper.fileno(), self._hear_keeper)
         self._account.save()
         try:
-            await serve(socket.socket(fileno=self._plan.listener), self._gateway)
+            await serve(socket.socket(fileno=self._plan.listener), self._gateway, self._plan.interception)
         except Exception as error:
             self._on_fault(error)
             self._stop_now(Refusal("internal_error", "Connect's gateway could not start"), FAULT_EXIT_STATUS)
@@ -123,9 +128,7 @@ class _Supervisor:
         plan, record = self._plan, self._plan.record
         plan.witness.dismiss()
         finished = self._finished or self._end_orphans()
-        # The run is over, so a charge made from here on cannot be what stopped it.
-        self._account.close(Refusal("run_ended", "the run has ended"))
-        self._account.settle_all()
+        self._account.finish()
 
         status: int = finished["status"]
         if self._cancellation:
@@ -152,4 +155,5 @@ class _Supervisor:
         self._cancel(Refusal("internal_error", "Connect's keeper process was killed"), FAULT_EXIT_STATUS)
         marker = None if adopt_orphans() else (RUN_VARIABLE, self._plan.record.id)
         survivors = Tree(reap_children, marker).end(self._plan.policy.stop_grace)
+        self._plan.scratch.remove()
         return {"status": FAULT_EXIT_STATUS, "ended": [], "survivors": survivors}

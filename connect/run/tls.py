@@ -1,20 +1,19 @@
 """TLS to upstreams, always verified. mitmproxy's own addon for this would create a certificate authority."""
 
 import ipaddress
-from collections.abc import Mapping
 from functools import cached_property, partial
 
-import certifi
 from mitmproxy.tls import TlsData
 from OpenSSL import SSL, crypto
 from service_identity import CertificateError, VerificationError
 from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
 
+from connect.gateway.network import Network
+
 
 class UpstreamTls:
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._trusted_file = environment.get("SSL_CERT_FILE") or certifi.where()
-        self._trusted_folder = environment.get("SSL_CERT_DIR") or None
+    def __init__(self, network: Network) -> None:
+        self._network = network
 
     def tls_start_server(self, data: TlsData) -> None:
         if data.conn.address is None:  # type: ignore[attr-defined]
@@ -33,7 +32,7 @@ class UpstreamTls:
     def _context(self) -> SSL.Context:
         context = SSL.Context(SSL.TLS_CLIENT_METHOD)
         context.set_min_proto_version(SSL.TLS1_2_VERSION)
-        context.load_verify_locations(self._trusted_file, self._trusted_folder)
+        self._network.load_roots(context.load_verify_locations)
         return context
 
 

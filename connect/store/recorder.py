@@ -1,7 +1,7 @@
 """Writes one run to the ledger from a thread, so that a slow or broken disk never holds up a call."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
 from connect.core.errors import StoreError
@@ -17,7 +17,8 @@ _BUSY_SECONDS = 2.5
 
 
 class Recorder:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, on_problem: Callable[[str], None] = lambda _: None) -> None:
+        self._on_problem = on_problem
         self.problem: str | None = None
         """Why the last write failed, if it did."""
         self._home = home
@@ -74,6 +75,8 @@ class Recorder:
             self._ledger.save(run, calls.values())
             self.problem = None
         except StoreError as error:
+            if self.problem is None:
+                self._on_problem(str(error))
             self.problem = str(error)
             with self._lock:
                 self._run, self._calls = self._run or run, calls | self._calls

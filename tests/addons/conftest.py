@@ -8,6 +8,9 @@ import pytest
 from connect.core.records import RunRecord
 from connect.gateway.account import Account
 from connect.gateway.gateway import Gateway
+from connect.gateway.locator import Locator
+from connect.gateway.network import Network
+from connect.gateway.providers import Providers
 from connect.gateway.routes import Routes
 from connect.run.proxy import serve
 
@@ -21,7 +24,9 @@ def send(provider):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             routes = Routes(listener.getsockname()[1])
             url = routes.add("openai", "openai", provider.url, closed)
-            gateway = Gateway(routes, Account(policy, record, lambda *_: None), faults.append)
+            gateway = Gateway(
+                Locator(routes, Providers({})), Account(policy, record, lambda *_: None), Network({}), faults.append
+            )
             await serve(listener, gateway)
             async with httpx.AsyncClient(base_url=url, timeout=20) as client:
                 replies = [await client.post("/chat/completions", json=body) for body in bodies]

@@ -17,14 +17,14 @@ def broken(*_, **__):
     "code",
     [
         "routes.Routes.resolve",
-        "gateway.classify",
+        "locator.classify",
         "gateway.read_request",
         "account.check_request",
         "account.Budget.exhausted",
         "account.Account.admit",
         "account.Account.begin",
         "usage_option.UsageOption.ask",
-        "gateway.Gateway.answering",
+        "gateway.Gateway.begin",
     ],
 )
 def test_a_fault_before_a_call_is_sent_refuses_it(send, provider, monkeypatch, code):

@@ -88,9 +88,9 @@ def test_under_a_limit_what_cannot_be_metered_is_refused_with_the_reason(connect
             run.http.post(f"{run.openai_url}/responses", json={"model": "gpt-4o", "background": True}),
             run.http.post(f"{run.openai_url}/chat/completions", content=b"not JSON"),
             run.http.post(f"{run.anthropic_url}/v1/messages/batches", json={}),
-            run.http.get(f"{run.openai_url}/responses", headers={"connection": "upgrade", "upgrade": "websocket"}),
+            run.http.get(f"{run.openai_url}/realtime", headers={"connection": "upgrade", "upgrade": "websocket"}),
         ]
-    assert [reply.status_code for reply in replies] == [400] * 7 + [402, 426]
+    assert [reply.status_code for reply in replies] == [400] * 7 + [402, 400]
     assert all("allowUnmetered" in reply.json()["error"]["message"] for reply in replies)
     assert (run.status, run.record["modelCalls"], provider.requests) == (0, 0, [])
 

@@ -1,5 +1,8 @@
 import json
+from contextlib import suppress
 from urllib.parse import urlsplit
+
+import httpx
 
 from tests.support.calls import send_raw, status_of
 from tests.support.replies import Reply, chat, chat_events, chat_usage, json_reply, stream_reply
@@ -25,10 +28,13 @@ def test_keys_headers_prompts_and_completions_are_kept_nowhere(connect, provider
         requests = [("chat/completions", json.dumps(body))] * len(replies)
         requests += [("responses", json.dumps({**body, "model": "o9"})), ("responses", MARKER), ("batches", MARKER)]
         for path, content in requests:
-            with run.http.stream(
-                "POST", f"{run.openai_url}/{path}?key={MARKER}", content=content, headers=headers
-            ) as r:
-                list(r.iter_raw())
+            url = f"{run.openai_url}/{path}?key={MARKER}"
+            # On the reply that is not HTTP, the gateway hangs up.
+            with (
+                suppress(httpx.RemoteProtocolError),
+                run.http.stream("POST", url, content=content, headers=headers) as reply,
+            ):
+                list(reply.iter_raw())
         status_of(send_raw(run.openai_url, f"GET {urlsplit(run.openai_url).path} HTTP/1.1", f"no colon {MARKER}"))
     assert run.record["modelCalls"] == len(replies)
     kept = [path.read_bytes() for path in home.rglob("*") if path.is_file()]

@@ -111,6 +111,7 @@ def test_the_environment_gains_only_connects_own_variables(connect, locale):
     added = {name: value for name, value in seen.items() if name not in connect.environment}
     assert added.pop("CONNECT_RUN_ID") == run.record["id"]
     assert added.pop("OPENAI_API_BASE") == seen["OPENAI_BASE_URL"]
+    assert added.pop("ANTHROPIC_VERTEX_BASE_URL").startswith("http://127.0.0.1:")
     assert added == given
 
 

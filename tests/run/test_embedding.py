@@ -1,6 +1,7 @@
 """The undocumented parts of mitmproxy that the embedding leans on."""
 
 import asyncio
+import socket
 from contextlib import asynccontextmanager
 
 import httpx
@@ -32,7 +33,7 @@ class SendTo:
 
 @asynccontextmanager
 async def client_of(addons, faults):
-    server = await asyncio.start_server(EmbeddedProxy(addons, faults.append).handle, "127.0.0.1", 0)
+    server = await EmbeddedProxy(faults.append).serve(socket.create_server(("127.0.0.1", 0)), addons)
     async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}") as client:
         yield client
     server.close()

@@ -76,6 +76,7 @@ class Connect:
             "OPENAI_BASE_URL": f"{provider_url}/v1",
             "ANTHROPIC_API_KEY": "made-up-anthropic-key",
             "ANTHROPIC_BASE_URL": provider_url,
+            "GOOGLE_GEMINI_BASE_URL": provider_url,
         }
         self._numbers = count()
         self._started = []

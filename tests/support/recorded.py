@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[3] / "shared" / "recorded"
-KINDS = ("openai", "anthropic")
+KINDS = ("openai", "anthropic", "gemini")
 
 
 def cases(name, kinds=KINDS):

@@ -1,6 +1,8 @@
 """mitmproxy's HTTP layer, with the detours that cost most on each call taken out."""
 
 from mitmproxy.connection import ConnectionState, Server
+from mitmproxy.flow import Error
+from mitmproxy.net.http.http1 import assemble_response
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator
@@ -61,11 +63,28 @@ class _Stream(HttpStream):
         if server and server.state is ConnectionState.OPEN and (server.address, server.tls, server.via) == wanted:
             self.context.server = self.flow.server_conn = server
             return True
-        connected = yield from super().make_server_connection()
-        # HTTP/2 has several requests at once, and mitmproxy must choose a connection for each.
-        if connected and self.context.client.alpn != b"h2":
+        connected = yield from self._connect()
+        if connected:
             self._parent.last_server = self.context.server
         return connected
+
+    def _connect(self) -> CommandGenerator[bool]:
+        """As mitmproxy does it, but an addon may answer a failure in place of mitmproxy's error page."""
+        flow = self.flow
+        address, tls = (flow.request.host, flow.request.port), flow.request.scheme == "https"
+        server, error = yield http.GetHttpConnection(address, tls, flow.server_conn.via)
+        if not error:
+            self.context.server = flow.server_conn = server
+            return True
+        flow.error, flow.live = Error(error), False
+        yield http.HttpErrorHook(flow)
+        if flow.response:
+            yield commands.SendData(self.context.client, assemble_response(flow.response))
+        code = http.ErrorCode.KILL if flow.response else http.ErrorCode.CONNECT_FAILED
+        yield http.SendHttp(http.ResponseProtocolError(self.stream_id, error, code), self.context.client)
+        self.client_state = self.server_state = self.state_errored
+        yield http.DropStream(self.stream_id)
+        return False
 
     def check_body_size(self, request: bool) -> CommandGenerator[bool]:
         """Replies are streamed, so only a request's size needs a limit."""

@@ -1,21 +1,29 @@
 """Serves the agent's connections."""
 
 import asyncio
+import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, cast
 
 from mitmproxy.connection import Connection
+from mitmproxy.http import HTTPFlow
 from mitmproxy.options import Options
 from mitmproxy.proxy import commands, events, layer, mode_specs
 from mitmproxy.proxy.layers.http import HTTPMode
+from mitmproxy.proxy.layers.websocket import WebSocketMessageInjected
 from mitmproxy.proxy.server import LiveConnectionHandler
+from mitmproxy.utils.asyncio_utils import create_task
+from mitmproxy.websocket import WebSocketMessage
+from wsproto.frame_protocol import Opcode
 
-from connect.gateway.routes import UNROUTED
+from connect.gateway.routes import IDLE_SECONDS, UNROUTED
 from connect.run.embedding.hooks import Hooks
 from connect.run.embedding.layers import GatewayLayer
 
+_REGULAR_MODE = mode_specs.ProxyMode.parse("regular")
 _REVERSE_MODE = mode_specs.ProxyMode.parse(f"reverse:http://{UNROUTED[0]}")
 _SETTINGS = {
     "body_size_limit": "1g",
@@ -26,34 +34,53 @@ _SETTINGS = {
     "rawtcp": False,
     "store_streamed_bodies": False,
     "stream_large_bodies": None,
-    # The default of ten minutes would cut off a model that thinks for longer.
-    "tcp_timeout": 7 * 24 * 3600,
+    "tcp_timeout": IDLE_SECONDS,
     "validate_inbound_headers": True,
 }
 
 
 class EmbeddedProxy:
-    def __init__(self, addons: Sequence[object], on_fault: Callable[[BaseException], None]) -> None:
-        self._hooks = Hooks(addons, on_fault)
+    def __init__(self, on_fault: Callable[[BaseException], None]) -> None:
+        self._on_fault = on_fault
+        self._clients: dict[Connection, _Client] = {}
         # A plain snapshot, since `Options` makes a deep copy each time that one is read.
-        defaults = {name: option.current() for name, option in Options().items()}  # type: ignore[no-untyped-call]
+        defaults = {name: option.current() for name, option in Options().items()}
         self._options = cast(Options, SimpleNamespace(**defaults | _SETTINGS))
 
-    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await _Client(reader, writer, self._options, self._hooks).handle_client()
+    async def serve(
+        self, listener: socket.socket, addons: Sequence[object], *, forward: bool = False
+    ) -> asyncio.Server:
+        handle = partial(self._handle, Hooks(addons, self._on_fault), forward)
+        return await asyncio.start_server(handle, sock=listener, backlog=socket.SOMAXCONN)
+
+    async def _handle(
+        self, hooks: Hooks, forward: bool, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        handler = _Client(reader, writer, self._options, hooks, forward)
+        self._clients[handler.client] = handler
+        try:
+            await handler.handle_client()
+        finally:
+            del self._clients[handler.client]
+
+    def inject(self, flow: HTTPFlow, to_client: bool, content: bytes) -> None:
+        if handler := self._clients.get(flow.client_conn):
+            event = WebSocketMessageInjected(flow, WebSocketMessage(Opcode.TEXT, not to_client, content))
+            create_task(handler.server_event(event), name="inject", keep_ref=True)
 
 
 class _Client(LiveConnectionHandler):
     """One connection from the agent, with the connections upstream that it leads to."""
 
     def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, options: Options, hooks: Hooks
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, options: Options, hooks: Hooks, forward: bool
     ) -> None:
-        super().__init__(reader, writer, options, _REVERSE_MODE)
+        super().__init__(reader, writer, options, _REGULAR_MODE if forward else _REVERSE_MODE)
         self._hooks = hooks
         context = self.layer.context
-        context.server.address = UNROUTED
-        self.layer = cast(layer.Layer, _JoinedWrites(GatewayLayer(context, HTTPMode.transparent, hooks)))
+        context.server.address = None if forward else UNROUTED
+        mode = HTTPMode.regular if forward else HTTPMode.transparent
+        self.layer = cast(layer.Layer, _JoinedWrites(GatewayLayer(context, mode, hooks)))
 
     async def handle_hook(self, hook: commands.StartHook) -> None:
         await self._hooks.complete(hook)

@@ -1,0 +1,41 @@
+"""Usage in Gemini's API."""
+
+from connect.core.records import Json
+from connect.core.usage import Usage
+from connect.gateway.estimate import text_pattern
+from connect.gateway.reader import Reader
+from connect.gateway.wire_json import Fields, count, name, overwrite, part, parts
+
+
+class GeminiReader(Reader):
+    """`generateContent`, and `streamGenerateContent` as events or as one JSON array."""
+
+    fields = Fields("modelVersion", "usageMetadata", "candidates")
+    markers = (b'TokenCount"', b'"finishReason"')
+    streamed_text = whole_text = text_pattern("text")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._web_searches = 0
+
+    def read(self, event: Json) -> None:
+        self.model = name(event, "modelVersion") or self.model
+        overwrite(self.reported, part(event, "usageMetadata"))
+        candidates = parts(event, "candidates")
+        # Every chunk has a running count, and nothing marks the end of the stream.
+        if candidates:
+            self.final = all(candidate.get("finishReason") for candidate in candidates)
+        for candidate in candidates:
+            queries = part(candidate, "groundingMetadata").get("webSearchQueries")
+            if type(queries) is list:
+                self._web_searches = max(self._web_searches, sum(map(bool, queries)))
+
+    def usage(self) -> Usage:
+        reported = self.reported
+        prompt = count(reported, "promptTokenCount") + count(reported, "toolUsePromptTokenCount")
+        return Usage(
+            input_tokens=prompt,
+            output_tokens=count(reported, "candidatesTokenCount") + count(reported, "thoughtsTokenCount"),
+            cached_input_tokens=min(prompt, count(reported, "cachedContentTokenCount")),
+            web_searches=self._web_searches,
+        )
