@@ -2,7 +2,7 @@
 
 import hmac
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote, urlsplit
 
 from connect.core.policy import Kind
@@ -29,6 +29,8 @@ class Route:
     """Why nothing may be sent this way."""
     key: str | None = None
     """Its place in the gateway's URLs. `None` if the agent addresses the upstream itself, through a proxy."""
+    for_langchain: bool = False
+    """Only a variable that LangChain prefers, and that OpenAI's own SDK ignores, leads this way."""
 
     @classmethod
     def to(cls, name: str, kind: Kind, url: str, closed: str | None = None, key: str | None = None) -> "Route":
@@ -52,10 +54,10 @@ class Routes:
         self.token = os.urandom(16).hex()
         self._routes: dict[str, Route] = {}
 
-    def add(self, name: str, kind: Kind, url: str, closed: str | None = None) -> str:
+    def add(self, name: str, kind: Kind, url: str, closed: str | None = None, *, for_langchain: bool = False) -> str:
         """Returns the URL that stands for `url`. It ends as `url` does, since clients look at that."""
         key = str(len(self._routes))
-        self._routes[key] = Route.to(name, kind, url, closed, key)
+        self._routes[key] = replace(Route.to(name, kind, url, closed, key), for_langchain=for_langchain)
         parts = urlsplit(url)
         user, at, _ = parts.netloc.rpartition("@")
         return parts._replace(
