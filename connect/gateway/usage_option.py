@@ -16,6 +16,7 @@ _OBJECTION = re.compile(
     rb"(field|param|argument|input|propert|key|request arg)",
     re.IGNORECASE,
 )
+_CONTENT_FIRST = re.compile(rb'"messages": ?\[\{"content"')
 _CONNECT_TIMEOUT_SECONDS = 30.0
 _FRAMING = (b"content-length", b"transfer-encoding", b"content-encoding")
 
@@ -29,10 +30,23 @@ class UsageOption:
         if needed and (exchange.route, exchange.request.model) not in self._objectors:
             request.headers.pop("content-encoding", None)
             request.content = exchange.request.asking_for_usage()
-            exchange.asked_for_usage = True
+            exchange.asked_for_usage = not _would_have_asked(request, exchange)
 
     def stop_asking(self, exchange: Exchange) -> None:
         self._objectors.add((exchange.route, exchange.request.model))
+
+
+def _would_have_asked(request: Request, exchange: Exchange) -> bool:
+    """Two libraries ask only on OpenAI's own URL, which ours hides from them. The answer is theirs to keep."""
+    body = exchange.request.body
+    if exchange.route.host != "api.openai.com" or exchange.route.key is None or b'"stream_options"' in body:
+        return False
+    client = request.headers.get("user-agent", "")
+    if client.startswith("Agents/Python"):
+        return True
+    # LangChain does not name itself, and the chunk crashes a plain `choices[0]` loop. So it takes three signs:
+    # LangChain's variable, the SDK that it wraps, and its habit of writing a message's content before its role.
+    return exchange.route.for_langchain and "OpenAI/Python" in client and _CONTENT_FIRST.search(body) is not None
 
 
 def may_object(response: Response) -> bool:

@@ -50,7 +50,13 @@ def gateway_variables(inherited: Mapping[str, str], routes: Routes) -> dict[str,
         if url := preset.get(variable, usual):
             closed = _AMBIGUOUS if unclear and variable == "OPENAI_BASE_URL" else None
             exported[variable] = routes.add(name, kind, url, closed)
-    exported.setdefault("OPENAI_API_BASE", exported["OPENAI_BASE_URL"])
+    # LlamaIndex reads only OPENAI_API_BASE, but LangChain's Azure classes refuse to start while it is set.
+    if "OPENAI_API_BASE" not in preset and "AZURE_OPENAI_ENDPOINT" not in preset:
+        exported["OPENAI_API_BASE"] = (
+            exported["OPENAI_BASE_URL"]
+            if "OPENAI_BASE_URL" in preset
+            else routes.add("openai", "openai", OPENAI_URL, for_langchain=True)
+        )
     return exported
 
 
