@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from connect.core.policy import Kind
 from connect.gateway.anthropic import MessagesReader
-from connect.gateway.gemini import GeminiReader
+from connect.gateway.gemini import GeminiEmbeddingsReader, GeminiReader, InteractionsReader
 from connect.gateway.openai import ChatReader, EmbeddingsReader, ResponsesReader
 from connect.gateway.reader import Reader
 
@@ -35,12 +35,18 @@ _METERED: list[tuple[re.Pattern[str], Kind, type[Reader]]] = [
     (re.compile(r"/v1/messages$"), "anthropic", MessagesReader),
     (re.compile(r"/anthropic/models/(?!count-tokens)[^/]+:(stream)?rawpredict$"), "anthropic", MessagesReader),
     (re.compile(r":(stream)?generatecontent$"), "gemini", GeminiReader),
+    (re.compile(r":(embedcontent|batchembedcontents)$"), "gemini", GeminiEmbeddingsReader),
 ]
+# Endings so ordinary that they mean a model call only at their own provider.
+_METERED_AT_HOME: dict[Kind, tuple[str, type[Reader]]] = {
+    "anthropic": ("/messages", MessagesReader),
+    "gemini": ("/interactions", InteractionsReader),
+}
 _FREE_POSTS = (
     # Counting tokens and describing models
     r"/messages/count_tokens",
     r"/responses/input_tokens",
-    r":counttokens",
+    r":(count|compute)tokens",
     r"/count-tokens:rawpredict",
     r"/(de)?tokenize",
     r"/api/show",
@@ -52,6 +58,8 @@ _FREE_POSTS = (
     r"/skills(/[^/]+(/versions)?)?",
     r"/chat/completions/[^/]+",
     r"/traces/ingest",
+    # Anthropic's SDKs renew a login at their base URL
+    r"/oauth/token",
     # Ending work
     r"/cancel",
 )
@@ -71,6 +79,6 @@ def classify(method: str, path: str, kind: Kind, *, upgrades: bool = False) -> E
     for pattern, own_kind, reader in _METERED:
         if pattern.search(lowered):
             return Endpoint(own_kind, path, reader)
-    if kind == "anthropic" and lowered.endswith("/messages"):
-        return Endpoint(kind, path, MessagesReader)
+    if (own := _METERED_AT_HOME.get(kind)) and lowered.endswith(own[0]):
+        return Endpoint(kind, path, own[1])
     return Endpoint(kind, path, free=bool(_FREE_POST.search(lowered)))

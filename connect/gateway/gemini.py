@@ -39,3 +39,35 @@ class GeminiReader(Reader):
             cached_input_tokens=min(prompt, count(reported, "cachedContentTokenCount")),
             web_searches=self._web_searches,
         )
+
+
+class GeminiEmbeddingsReader(GeminiReader):
+    """`embedContent` and `batchEmbedContents`."""
+
+    generates = False
+
+
+class InteractionsReader(Reader):
+    """`/interactions`, whole or as events."""
+
+    fields = Fields("event_type", "interaction", "model", "usage")
+    markers = (b'_tokens"', b'"interaction.c')
+    streamed_text = whole_text = text_pattern("text")
+
+    def read(self, event: Json) -> None:
+        interaction = part(event, "interaction") or event
+        self.model = name(interaction, "model") or self.model
+        overwrite(self.reported, part(interaction, "usage"))
+        self.ended = self.ended or event.get("event_type") in ("interaction.completed", "interaction.cancelled")
+        self.final = self.ended and bool(self.reported)
+
+    def usage(self) -> Usage:
+        reported = self.reported
+        prompt = count(reported, "total_input_tokens") + count(reported, "total_tool_use_tokens")
+        tools = parts(reported, "grounding_tool_count")
+        return Usage(
+            input_tokens=prompt,
+            output_tokens=count(reported, "total_output_tokens") + count(reported, "total_thought_tokens"),
+            cached_input_tokens=min(prompt, count(reported, "total_cached_tokens")),
+            web_searches=sum(count(tool, "count") for tool in tools if tool.get("type") == "google_search"),
+        )
