@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from connect.core.policy import Kind, Upstream
 from connect.gateway.routes import Route
@@ -12,6 +13,23 @@ GEMINI_URL = "https://generativelanguage.googleapis.com"
 VERTEX_URL = "https://aiplatform.googleapis.com/v1"
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 
+# Each region is a host of its own, with no parent that a certificate authority could be limited to but all of Google's.
+_VERTEX_REGIONS = {
+    "us": "central1 east1 east4 east5 south1 west1 west4",
+    "northamerica": "northeast1",
+    "southamerica": "east1",
+    "europe": "central2 north1 southwest1 west1 west2 west3 west4 west6 west8 west9",
+    "asia": "east1 east2 northeast1 northeast3 south1 southeast1",
+    "australia": "southeast1",
+    "me": "central1 central2 west1",
+}
+_VERTEX_HOSTS = (
+    "aiplatform.googleapis.com",
+    "aiplatform.us.rep.googleapis.com",
+    "aiplatform.eu.rep.googleapis.com",
+    *(f"{area}-{part}-aiplatform.googleapis.com" for area, parts in _VERTEX_REGIONS.items() for part in parts.split()),
+)
+
 # A host that starts with a dot stands for every host below it. Outside its path a provider serves other things
 # too, such as logins, so only what is plainly a model call is Connect's business there.
 _KNOWN: tuple[tuple[str, Kind, str], ...] = (
@@ -20,9 +38,9 @@ _KNOWN: tuple[tuple[str, Kind, str], ...] = (
     ("chatgpt", "openai", CHATGPT_URL),
     ("anthropic", "anthropic", f"{ANTHROPIC_URL}/v1"),
     ("gemini", "gemini", GEMINI_URL),
-    ("vertex", "gemini", "https://aiplatform.googleapis.com"),
     ("azure", "openai", "https://.openai.azure.com"),
     ("azure", "openai", "https://.services.ai.azure.com"),
+    ("azure", "openai", "https://.cognitiveservices.azure.com/openai"),
     ("cerebras", "openai", "https://api.cerebras.ai"),
     ("deepseek", "openai", "https://api.deepseek.com"),
     ("fireworks", "openai", "https://api.fireworks.ai"),
@@ -33,6 +51,7 @@ _KNOWN: tuple[tuple[str, Kind, str], ...] = (
     ("together", "openai", "https://api.together.xyz"),
     ("together", "openai", "https://api.together.ai"),
     ("xai", "openai", "https://api.x.ai"),
+    *(("vertex", "gemini", f"https://{host}") for host in _VERTEX_HOSTS),
 )
 
 
@@ -42,14 +61,15 @@ class Providers:
     def __init__(self, upstreams: Mapping[str, Upstream]) -> None:
         named = [Route.to(name, upstream.kind, upstream.url) for name, upstream in upstreams.items()]
         self._routes = [*sorted(named, key=lambda route: -len(route.base_path)), *(Route.to(*row) for row in _KNOWN)]
+        self.at = lru_cache(maxsize=256)(self._at)
 
     @property
     def hosts(self) -> list[str]:
         return list(dict.fromkeys(route.host for route in self._routes))
 
-    def at(self, host: str, port: int) -> list[Route]:
+    def _at(self, host: str, port: int) -> tuple[Route, ...]:
         host = host.lower().rstrip(".")
-        return [route for route in self._routes if route.port == port and _covers(route.host, host)]
+        return tuple(route for route in self._routes if route.port == port and _covers(route.host, host))
 
     def find(self, scheme: str, host: str, port: int, path: str) -> Route | None:
         routes = self.at(host, port)
