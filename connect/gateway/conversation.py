@@ -99,10 +99,13 @@ class Conversation:
         exchange.meter.feed_message(message)
         return lane.turns.popleft().exchange if kind in LAST_EVENTS else None
 
+    def unanswered(self) -> list[Exchange]:
+        return [turn.exchange for lane in self._lanes.values() for turn in lane.turns]
+
     def close(self) -> list[Exchange]:
         """The exchanges that were cut off."""
-        lanes, self._lanes = self._lanes, {}
-        return [turn.exchange for lane in lanes.values() for turn in lane.turns]
+        cut_off, self._lanes = self.unanswered(), {}
+        return cut_off
 
     def _lane(self, key: str | None) -> _Lane:
         if key not in self._lanes:

@@ -95,6 +95,13 @@ class Gateway:
             socket.turn, socket.message = conversation.turn_for(message.content), message
         return socket.turn
 
+    def turns(self, flow: HTTPFlow) -> list[Exchange]:
+        """A WebSocket's unanswered turns, and the one that its newest message asked for, even if refused."""
+        if (socket := self._sockets.get(flow)) is None:
+            return []
+        newest = [socket.turn.exchange] if socket.turn and socket.message is newest_message(flow) else []
+        return [*socket.conversation.unanswered(), *newest]
+
     def refuse(self, flow: HTTPFlow, refusal: Refusal) -> None:
         exchange = self.find(flow)
         flow.response = refusal.response(exchange.endpoint.kind if exchange else "openai")
