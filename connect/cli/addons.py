@@ -36,7 +36,7 @@ def addons(policy: str | None, mode: str, agent: str | None, web: bool) -> None:
     # The one beside this Python, since the addons import Connect.
     words = [str(Path(sys.executable).with_name("mitmweb" if web else "mitmdump")), "--listen-host", "127.0.0.1"]
     words += ["--mode", f"reverse:http://{UNROUTED[0]}" if mode == "reverse" else mode]
-    for name in [*(["connect_limits"] if policy else []), "connect_meter", "connect_route"]:
+    for name in [*(["connect_limits"] if policy else []), "connect_meter", "connect_route", "connect_inspect"]:
         words += ["-s", str(addon_path(name))]
     for name, value in settings.items():
         words += ["--set", f"{name}={value}"] if value else []

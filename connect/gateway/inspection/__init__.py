@@ -1,0 +1,1 @@
+"""Flows as people read them: comments, assembled replies, and copies without credentials."""
