@@ -50,6 +50,9 @@ def _one_policy(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -
 )
 @click.option("--summary", metavar="FILE", help="Write the run's record here, as JSON.")
 @click.option("--keep-children", is_flag=True, help="Leave alive what the command leaves behind when it exits.")
+@click.option("--save-flows", metavar="FILE", help="Save requests and replies for mitmweb, without credentials.")
+@click.option("--inspect", is_flag=True, help="Watch the run's requests and replies in mitmweb, on loopback.")
+@click.option("-v", "--verbose", is_flag=True, help="Print a line for each call as it finishes, and each refusal.")
 @click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
 @home_option
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
@@ -62,6 +65,9 @@ def run(
     summary: str | None,
     keep_children: bool,
     intercept: bool,
+    save_flows: str | None,
+    inspect: bool,
+    verbose: bool,
     quiet: bool,
     **flags: Any,
 ) -> None:
@@ -80,6 +86,8 @@ def run(
     effective = effective_policy(policy, flags)
     if summary is not None:
         _check_summary_path(summary, others=[policy, *outputs] if policy else list(outputs))
+    if save_flows and os.path.realpath(save_flows) in map(os.path.realpath, filter(None, [policy, summary, *outputs])):
+        raise click.BadParameter(f"{save_flows!r} is also the policy, summary or an output.", param_hint="--save-flows")
     options = RunOptions(
         command=command,
         agent=_agent_name(agent, command),
@@ -89,6 +97,9 @@ def run(
         quiet=quiet,
         keep_children=keep_children,
         intercept=intercept,
+        verbose=verbose,
+        save_flows=save_flows,
+        inspect=inspect,
     )
     launch(options, effective)
 

@@ -29,6 +29,7 @@ from connect.store.ledger import Ledger
 from connect.store.rows import run_row
 
 if TYPE_CHECKING:
+    from connect.run.inspection.destinations import Destinations
     from connect.run.interception import Interception
 
 _FIRST_WRITE_SECONDS = 0.1
@@ -48,10 +49,12 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
     scratch = Scratch()
     try:
         command, interception = _prepare(options, policy, routes, record.id, scratch)
+        destinations = _open_destinations(options)
     except BaseException:
         scratch.remove()
         raise
     kept = [listener.fileno(), *([interception.listener] if interception else [])]
+    kept += destinations.descriptors if destinations else []
     kept += _register(options.home, record)
     _replace_old_summary(options, record)
     terminal, outputs = save_terminal(), tuple(map(WatchedOutput.watch, options.outputs))
@@ -78,6 +81,7 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         witness=witness,
         scratch=scratch,
         interception=interception,
+        destinations=destinations,
         started=started,
         terminal=terminal,
         outputs=outputs,
@@ -97,6 +101,14 @@ def _prepare(
         interception, exported = intercept(_listen(), given.environment, routes.token, run_id, policy, scratch)
         environment |= exported
     return steer_client(given, environment, policy, routes, scratch), interception
+
+
+def _open_destinations(options: RunOptions) -> "Destinations | None":
+    if options.save_flows is None and not options.inspect:
+        return None
+    from connect.run.inspection.destinations import open_destinations
+
+    return open_destinations(options)
 
 
 def _listen() -> socket.socket:

@@ -11,6 +11,7 @@ from connect.run.scratch import Scratch
 from connect.store.home import Home
 
 if TYPE_CHECKING:
+    from connect.run.inspection.destinations import Destinations
     from connect.run.interception import Interception
 
 LIMIT_EXIT_STATUS = 124
@@ -29,6 +30,9 @@ class RunOptions:
     quiet: bool = False
     keep_children: bool = False
     intercept: bool = False
+    verbose: bool = False
+    save_flows: str | None = None
+    inspect: bool = False
 
     @property
     def summary_is_stream(self) -> bool:
@@ -50,6 +54,7 @@ class Plan:
     witness: Witness
     scratch: Scratch
     interception: "Interception | None"
+    destinations: "Destinations | None"
     started: float
     """In `wall_seconds`."""
     terminal: Modes | None

@@ -1,6 +1,6 @@
 """What a run leaves for its user when it ends: the summary file, and a few lines on stderr."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from connect.core.record_text import describe_run
@@ -17,7 +17,9 @@ _WENT_AROUND = (
 )
 
 
-def report(plan: Plan, recorder: Recorder, *, unreachable: Mapping[str, str], faulted: bool) -> None:
+def report(
+    plan: Plan, recorder: Recorder, *, unreachable: Mapping[str, str], faulted: bool, notes: Sequence[str] = ()
+) -> None:
     options, record = plan.options, plan.record
     lines = []
     if not options.quiet:
@@ -26,6 +28,7 @@ def report(plan: Plan, recorder: Recorder, *, unreachable: Mapping[str, str], fa
         saw_nothing = not (record.totals.model_calls or record.refused_calls)
         if plan.policy.limits_models and saw_nothing and record.exit_code not in (NOT_EXECUTABLE, NOT_FOUND):
             lines.append(_WENT_AROUND)
+    lines += notes
 
     # What went wrong in Connect itself is said even under --quiet.
     if options.summary:

@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from connect.core.budget import Breach
 from connect.core.durations import format_duration
@@ -23,12 +23,16 @@ from connect.process.signals import RELAYED, shell_status, signal_name
 from connect.process.terminal import restore_terminal
 from connect.process.tree import Tree, adopt_orphans, reap_children
 from connect.run.environment import RUN_VARIABLE
+from connect.run.notices import Notices
 from connect.run.plan import FAULT_EXIT_STATUS, LIMIT_EXIT_STATUS, Plan
 from connect.run.proxy import serve
 from connect.run.report import report
 from connect.store import liveness
 from connect.store.fault_log import log_fault
 from connect.store.recorder import Recorder
+
+if TYPE_CHECKING:
+    from connect.run.inspection.inspector import Inspector
 
 MAX_DELIVERY_SECONDS = 600.0
 """How long a stop waits for calls in flight: the SDKs' own timeout."""
@@ -55,6 +59,8 @@ class _Supervisor:
         self._account.on_breach = self._on_breach
         locator = Locator(plan.routes, Providers(plan.policy.upstreams))
         self._gateway = Gateway(locator, self._account, Network(os.environ), self._on_fault)
+        self._notices = Notices(self._on_fault)
+        self._inspector: Inspector | None = None
         self._faulted = False
         self._cancellation: tuple[Refusal, int] | None = None
         self._stopping: asyncio.Task[None] | None = None
@@ -70,12 +76,25 @@ class _Supervisor:
         loop.add_reader(self._keeper.fileno(), self._hear_keeper)
         self._account.save()
         try:
-            await serve(socket.socket(fileno=self._plan.listener), self._gateway, self._plan.interception)
+            listener = socket.socket(fileno=self._plan.listener)
+            await serve(listener, self._gateway, self._plan.interception, self._start_debugging())
         except Exception as error:
             self._on_fault(error)
             self._stop_now(Refusal("internal_error", "Connect's gateway could not start"), FAULT_EXIT_STATUS)
         await self._keeper_gone.wait()
         return self._conclude()
+
+    def _start_debugging(self) -> list[object]:
+        """Returns the addons that it needs."""
+        if self._plan.options.verbose:
+            from connect.run.verbose import announce_calls
+
+            announce_calls(self._account, self._notices)
+        if self._plan.destinations:
+            from connect.run.inspection.inspector import Inspector
+
+            self._inspector = Inspector(self._plan.destinations, self._plan.options, self._gateway)
+        return self._inspector.observers if self._inspector else []
 
     def _relay(self, number: int) -> None:
         self._keeper.send("signal", number=number, reached_group=self._plan.witness.saw(number))
@@ -147,7 +166,9 @@ class _Supervisor:
         self._account.save()
         self._recorder.close()
         liveness.release(plan.options.home, record.id)
-        report(plan, self._recorder, unreachable=self._gateway.unreachable, faulted=self._faulted)
+        self._notices.close()
+        notes = self._inspector.close() if self._inspector else []
+        report(plan, self._recorder, unreachable=self._gateway.unreachable, faulted=self._faulted, notes=notes)
         return status
 
     def _end_orphans(self) -> dict[str, Any]:

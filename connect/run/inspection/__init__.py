@@ -1,0 +1,1 @@
+"""`--save-flows` and `--inspect`. A plain run imports none of this."""
