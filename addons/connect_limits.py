@@ -1,4 +1,7 @@
-"""Refuses the requests that the policy does not allow."""
+"""Refuses or holds the requests that the policy does not allow."""
+
+from asyncio import Future
+from collections.abc import Awaitable
 
 from mitmproxy import ctx
 from mitmproxy.http import HTTPFlow
@@ -6,7 +9,9 @@ from mitmproxy.net.http.http1 import expected_http_body_size
 from mitmproxy.utils.human import parse_size
 
 from connect.gateway.addon import Addon
+from connect.gateway.exchange import Exchange
 from connect.gateway.standalone import logger
+from connect.gateway.waiting_room import Verdict
 
 
 class ConnectLimits(Addon):
@@ -22,27 +27,43 @@ class ConnectLimits(Addon):
             logger.warning("Connect cannot check a request that stream_large_bodies may stream. Raise that option.")
             flow.kill()
 
-    def request(self, flow: HTTPFlow) -> None:
+    def request(self, flow: HTTPFlow) -> Awaitable[None] | None:
         if flow.response or flow.error:
-            return
+            return None
         try:
             if exchange := self.gateway.open(flow):
-                if refusal := self.gateway.admit(exchange):
-                    self.gateway.refuse(flow, refusal)
-                else:
-                    exchange.admitted = True
+                verdict = self.gateway.admit(flow, exchange)
+                if isinstance(verdict, Future):
+                    return self._hold(flow, exchange, verdict)
+                self._apply(flow, exchange, verdict)
         except Exception as error:
             self.gateway.fail_closed(flow, error)
+        return None
 
     def websocket_message(self, flow: HTTPFlow) -> None:
         try:
-            if turn := self.gateway.open_turn(flow):
-                if refusal := self.gateway.admit(turn.exchange):
-                    self.gateway.refuse_turn(flow, turn, refusal)
+            if (turn := self.gateway.open_turn(flow)) and not turn.exchange.admitted:
+                verdict = self.gateway.admit(flow, turn.exchange)
+                if isinstance(verdict, Future):
+                    self.gateway.hold_turn(flow, turn, verdict)
+                elif verdict:
+                    self.gateway.refuse_turn(flow, turn, verdict)
                 else:
                     turn.exchange.admitted = True
         except Exception as error:
             self.gateway.fail_closed(flow, error)
+
+    async def _hold(self, flow: HTTPFlow, exchange: Exchange, verdict: Future[Verdict]) -> None:
+        try:
+            self._apply(flow, exchange, await verdict)
+        except Exception as error:
+            self.gateway.fail_closed(flow, error)
+
+    def _apply(self, flow: HTTPFlow, exchange: Exchange, verdict: Verdict) -> None:
+        if verdict:
+            self.gateway.refuse(flow, verdict)
+        else:
+            exchange.admitted = True
 
 
 addons = [ConnectLimits()]

@@ -102,10 +102,7 @@ class ConnectMeter(Addon):
                 self.gateway.lose_count(error)
 
     def websocket_end(self, flow: HTTPFlow) -> None:
-        conversation = self.gateway.conversation(flow)
-        for exchange in conversation.close() if conversation else ():
-            self.gateway.settle(exchange, "interrupted")
-            self.gateway.answered(exchange)
+        self.gateway.close_socket(flow)
 
     def _end_turn(self, exchange: Exchange | None) -> None:
         if exchange:
@@ -154,7 +151,7 @@ def _attach_meter(exchange: Exchange, response: Response, *, hide_usage: bool) -
     if exchange.endpoint.reader is None:
         raise ValueError("only a model call has a meter")
     encoding = response.headers.get("content-encoding", "")
-    exchange.meter = ReplyMeter(exchange.endpoint.reader(), encoding, hide_usage=hide_usage)
+    exchange.meter = ReplyMeter(exchange.endpoint.reader(), encoding, hide_usage=hide_usage, tools=exchange.tools)
     return exchange.meter
 
 

@@ -38,4 +38,10 @@ def current_home() -> "Home":
     return Home.locate(chosen_home())
 
 
+def as_recorded(name: str) -> str:
+    """An argument can hold bytes that are not text, which the ledger does not take."""
+    return click.format_filename(name)
+
+
+run_argument = click.argument("reference", metavar="RUN", type=as_recorded)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -49,11 +49,16 @@ def _one_policy(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -
     help="Report whether this file exists, is not empty, and changed. It is never read. Repeatable.",
 )
 @click.option("--summary", metavar="FILE", help="Write the run's record here, as JSON.")
+@click.option(
+    "--notify",
+    metavar="COMMAND",
+    help="Run this shell command on a warning, a pause and a stop, with JSON on its stdin.",
+)
 @click.option("--keep-children", is_flag=True, help="Leave alive what the command leaves behind when it exits.")
 @click.option("--save-flows", metavar="FILE", help="Save requests and replies for mitmweb, without credentials.")
 @click.option("--inspect", is_flag=True, help="Watch the run's requests and replies in mitmweb, on loopback.")
 @click.option("-v", "--verbose", is_flag=True, help="Print a line for each call as it finishes, and each refusal.")
-@click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
+@click.option("-q", "--quiet", is_flag=True, help="Print no summary and no warnings.")
 @home_option
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
@@ -65,6 +70,7 @@ def run(
     summary: str | None,
     keep_children: bool,
     intercept: bool,
+    notify: str | None,
     save_flows: str | None,
     inspect: bool,
     verbose: bool,
@@ -73,7 +79,7 @@ def run(
 ) -> None:
     """Run COMMAND, meter its model calls, and stop it at its limits.
 
-    Exits 124 if a limit stopped the command, and otherwise as the command did.
+    Exits 124 if a limit stopped the command, 125 if you did, and otherwise as the command did.
     """
     if sys.platform == "win32":
         raise ConnectError("`connect run` needs Linux or macOS. On Windows, run it under WSL.")
@@ -97,6 +103,7 @@ def run(
         quiet=quiet,
         keep_children=keep_children,
         intercept=intercept,
+        notify=notify,
         verbose=verbose,
         save_flows=save_flows,
         inspect=inspect,

@@ -5,7 +5,8 @@ from contextlib import closing
 
 import click
 
-from connect.cli.options import current_home, home_option, json_option
+from connect.cli.options import as_recorded, current_home, home_option, json_option, run_argument
+from connect.cli.runs_control import pause, resume, stop
 from connect.cli.table import print_table
 from connect.core.record_text import cost_text, describe_run, rough_duration
 from connect.core.records import CallRecord, RunRecord, run_json_lines
@@ -15,13 +16,8 @@ from connect.store.ledger import Ledger
 _TABLE_ROWS = 20
 
 
-def _as_recorded(name: str) -> str:
-    """An argument can hold bytes that are not text, which the ledger does not take."""
-    return click.format_filename(name)
-
-
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
-@click.option("--agent", metavar="NAME", type=_as_recorded, help="Only this agent's runs.")
+@click.option("--agent", metavar="NAME", type=as_recorded, help="Only this agent's runs.")
 @click.option(
     "--limit",
     metavar="N",
@@ -52,7 +48,7 @@ def runs(context: click.Context, agent: str | None, limit: int | None, as_json: 
 
 
 @runs.command()
-@click.argument("reference", metavar="RUN", type=_as_recorded)
+@run_argument
 @json_option
 @home_option
 @click.pass_context
@@ -68,7 +64,9 @@ def show(context: click.Context, reference: str, as_json: bool) -> None:
             return
         click.echo("\n".join(map(printable, describe_run(run))))
         if run.limits:
-            click.echo("Limits: " + ", ".join(f"{name} {value}" for name, value in run.limits.items()))
+            click.echo("Limits: " + ", ".join(f"{name} {json.dumps(value)}" for name, value in run.limits.items()))
+        for event in run.events:
+            click.echo(printable(f"{event.at}  {event.kind}: {event.message}."))
         if run.totals.model_calls:
             click.echo()
             headings = (
@@ -86,13 +84,18 @@ def show(context: click.Context, reference: str, as_json: bool) -> None:
             print_table(headings, map(_call_row, ledger.calls(run)))
 
 
+for control in (pause, resume, stop):
+    runs.add_command(control)
+
+
 def _run_row(run: RunRecord) -> list[str]:
     elapsed = round((time.time() - run.started_at) * 1000) if run.status == "running" else run.duration_ms
-    why = run.error_code or run.signal or run.exit_code
+    status = "paused" if run.paused else run.status
+    why = run.limit_reached if run.paused else run.error_code or run.signal or run.exit_code
     return [
         run.id,
         run.agent,
-        f"{run.status} ({why})" if why else run.status,
+        f"{status} ({why})" if why else status,
         time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at)),
         "" if elapsed is None else rough_duration(max(0, elapsed)),
         f"{run.totals.model_calls:,}",

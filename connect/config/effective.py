@@ -11,7 +11,8 @@ from connect.core.text import camel_case
 
 
 def limits_json(policy: Policy) -> dict[str, Any]:
-    return {camel_case(name): as_json(value) for name, value in policy.limits.items()}
+    limits = {**policy.limits, "budgets": policy.budgets} if policy.budgets else policy.limits
+    return {camel_case(name): as_json(value) for name, value in limits.items()}
 
 
 def as_json(value: Any) -> Any:

@@ -19,7 +19,10 @@ _EXPECTED = {
 
 
 def load_policy(path: str) -> Policy:
-    document = read_json(path)
+    return parse_policy(read_json(path), path)
+
+
+def parse_policy(document: object, path: str = "the policy") -> Policy:
     try:
         policy: Policy = SchemaValidator(POLICY_SCHEMA).validate_python(document)
     except ValidationError as error:
@@ -47,8 +50,8 @@ def _suggestion(key: str, parents: Sequence[str | int]) -> str:
 
     section = json_schema()
     for step in parents:
-        by_pattern = section.get("patternProperties")
-        section = next(iter(by_pattern.values())) if by_pattern else section["properties"][step]
+        by_pattern = section.get("patternProperties", {})
+        section = section.get("items") or next(iter(by_pattern.values()), None) or section["properties"][step]
     names = {name.lower(): name for name in section["properties"] if name != "$schema"}
     if nearest := get_close_matches(key.lower()[:100], names, n=1):
         return f"Did you mean {names[nearest[0]]}?"

@@ -12,7 +12,8 @@ from pydantic_core import CoreSchema
 from pydantic_core import core_schema as cs
 
 from connect.core.durations import DURATION_PATTERN, parse_duration
-from connect.core.policy import MAX_AMOUNT, Kind, LongContext, OnLimit, Policy, Price, Upstream
+from connect.core.limits import Period, Scope
+from connect.core.policy import MAX_AMOUNT, MIN_REPEATS, Budget, Kind, LongContext, OnLimit, Policy, Price, Upstream
 from connect.core.text import camel_case
 from connect.core.urls import check_base_url, upstream_variable
 
@@ -84,11 +85,23 @@ def _distinct_variables(upstreams: Mapping[str, Upstream]) -> Mapping[str, Upstr
     return upstreams
 
 
-_COUNT = _described(
-    cs.no_info_before_validator_function(_whole, cs.int_schema(strict=True, ge=0, le=MAX_AMOUNT)),
-    "must be a whole number from 0 to 10^15",
-    {"type": "integer", "minimum": 0, "maximum": MAX_AMOUNT},
-)
+def _limiting(budget: Budget) -> Budget:
+    if not budget.as_limits():
+        raise ValueError("limits nothing; add a limit such as maxCostUsd")
+    return budget
+
+
+def _count_from(least: int) -> CoreSchema:
+    return _described(
+        cs.no_info_before_validator_function(_whole, cs.int_schema(strict=True, ge=least, le=MAX_AMOUNT)),
+        f"must be a whole number from {least} to 10^15",
+        {"type": "integer", "minimum": least, "maximum": MAX_AMOUNT},
+    )
+
+
+_COUNT = _count_from(0)
+_REPEATS = _count_from(MIN_REPEATS)
+_SWITCH = _described(cs.bool_schema(strict=True), "must be true or false", {"type": "boolean"})
 _DOLLARS = _described(
     cs.no_info_before_validator_function(
         _decimal, cs.decimal_schema(strict=True, ge=Decimal(0), le=Decimal(MAX_AMOUNT))
@@ -136,18 +149,34 @@ _PRICE: _Keys = {
 _UPSTREAM: _Keys = {
     "url": (_URL, "The server's base URL."),
     "kind": (_one_of(Kind), "Whose API it speaks."),
+    "provider": (_PATTERN, "Whose list prices apply, such as openai or groq, if the URL does not show it."),
 }
-_POLICY: _Keys = {
-    "max_runtime": (_DURATION, "Wall-clock limit. It always stops the run."),
+_AMOUNTS: _Keys = {
     "max_model_calls": (_COUNT, "No more calls than this reach a provider."),
     "max_cost_usd": (_DOLLARS, "Cost limit in US dollars."),
     "max_total_tokens": (_COUNT, "Limit on input plus output tokens."),
     "max_input_tokens": (_COUNT, "Limit on input tokens, cached ones included."),
     "max_output_tokens": (_COUNT, "Limit on output tokens, reasoning included."),
+}
+_BUDGET: _Keys = {
+    "period": (_one_of(Period), "In local time. A week starts on Monday."),
+    "scope": (_one_of(Scope), "Whose calls count: this agent's (default), or all on this machine."),
+    **_AMOUNTS,
+}
+_POLICY: _Keys = {
+    "max_runtime": (_DURATION, "Wall-clock limit. It always stops the run."),
+    **_AMOUNTS,
+    "max_daily_cost_usd": (_DOLLARS, "Short for a budget of this cost for each day and this agent."),
+    "max_repeats": (_REPEATS, "Trips when the same tool call, or the same request, comes this many times running."),
+    "budgets": (
+        _then(tuple, cs.list_schema(_then(_limiting, _section(Budget, _BUDGET)))),
+        "Limits that hold across runs, and reset.",
+    ),
     "allow_models": (_PATTERNS, "Only models that match may be called. * is the wildcard."),
     "allow_unmetered": (_PATTERNS, "Paths that pass although Connect cannot meter them, such as /images/*."),
     "on_limit": (_one_of(OnLimit), "What reaching a model limit does."),
     "stop_grace": (_DURATION, "Time between the polite terminate and the kill."),
+    "price_catalog": (_SWITCH, "Let cost limits use the provider's reported cost and list prices as well."),
     "prices": (_named(_PATTERN, _section(Price, _PRICE)), "Prices by model pattern."),
     "upstreams": (
         _then(_distinct_variables, _named(_UPSTREAM_NAME, _section(Upstream, _UPSTREAM))),

@@ -1,12 +1,12 @@
-"""What has been used, against what is allowed."""
+"""What has been used and what is held, against what is allowed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import NamedTuple
 
-from connect.core.durations import format_duration
-from connect.core.policy import Policy
-from connect.core.text import dollars
+from connect.core.limits import WARNING_SHARE, Amount, Breach, Limit
 from connect.core.usage import Usage
 
 
@@ -26,55 +26,48 @@ class Totals:
         else:
             self.priced_cost_usd += cost_usd
 
-    def used(self, limit: str) -> int | Decimal:
-        match limit:
-            case "max_model_calls":
-                return self.model_calls
-            case "max_cost_usd":
-                return self.priced_cost_usd
-            case "max_total_tokens":
-                return self.usage.total_tokens
-            case "max_input_tokens":
-                return self.usage.input_tokens
-            case "max_output_tokens":
-                return self.usage.output_tokens
-        raise KeyError(limit)
+    @property
+    def amount(self) -> Amount:
+        """Calls count from when they are admitted, and the rest from when they are settled."""
+        return Amount(self.model_calls, self.usage.input_tokens, self.usage.output_tokens, self.priced_cost_usd)
 
 
-@dataclass(frozen=True, slots=True)
-class Breach:
-    limit: str
-    allowed: Any
-    used: Any
+class Standing(NamedTuple):
+    """How one limit stands. Spent and held are kept apart: only spending can refuse a call."""
 
-    def __str__(self) -> str:
-        allowed, used = format_amount(self.limit, self.allowed), format_amount(self.limit, self.used)
-        return f"the {self.limit} limit of {allowed} was reached ({used} used)"
+    limit: Limit
+    spent: int | Decimal
+    held: int | Decimal = 0
+    resets_on: date | None = None
+
+    @property
+    def breach(self) -> Breach:
+        return Breach(self.limit, self.spent, self.resets_on)
+
+    @property
+    def is_nearly_spent(self) -> bool:
+        return bool(0 < self.spent >= WARNING_SHARE * self.limit.allowed)
 
 
-def format_amount(limit: str, amount: Any) -> str:
-    if limit == "max_runtime":
-        return format_duration(amount)
-    return dollars(amount) if limit == "max_cost_usd" else str(amount)
+def standings(limits: Iterable[Limit], spent: Amount, held: Amount, resets_on: date | None = None) -> list[Standing]:
+    return [Standing(limit, spent.of(limit.measure), held.of(limit.measure), resets_on) for limit in limits]
 
 
-class Budget:
-    """One run's limits. It lives in memory, so that a full disk cannot switch a limit off."""
+def exhausted(standing: list[Standing]) -> Breach | None:
+    """The limit that leaves nothing for another call; of several, the one that resets last."""
+    reached = [each for each in standing if each.spent >= each.limit.allowed]
+    return max(reached, key=lambda each: each.resets_on or date.max).breach if reached else None
 
-    def __init__(self, policy: Policy, totals: Totals) -> None:
-        self._limits = [(name, value) for name, value in policy.limits.items() if name != "max_runtime"]
-        self._totals = totals
 
-    def exhausted(self) -> Breach | None:
-        """The limit that leaves no room for another call."""
-        for name, allowed in self._limits:
-            if (used := self._totals.used(name)) >= allowed:
-                return Breach(name, allowed, used)
-        return None
+def overspent(standing: list[Standing]) -> Breach | None:
+    """The limit that has been passed. An agent that uses exactly its limit may finish."""
+    return next((each.breach for each in standing if each.spent > each.limit.allowed), None)
 
-    def overspent(self) -> Breach | None:
-        """The limit that has been passed. An agent that uses exactly its limit may finish."""
-        for name, allowed in self._limits:
-            if (used := self._totals.used(name)) > allowed:
-                return Breach(name, allowed, used)
-        return None
+
+def is_crowded(standing: list[Standing]) -> bool:
+    """Whether the calls in flight could use all that is left, so that another has to wait for them.
+
+    A call's own hold does not count against it. So none is kept out while budget remains, and a limit is
+    passed by the last call admitted alone.
+    """
+    return any(each.spent + each.held >= each.limit.allowed for each in standing)

@@ -8,3 +8,7 @@ class PolicyError(ConnectError):
 
 class StoreError(ConnectError):
     """The home directory or the ledger cannot be used."""
+
+
+class LedgerBusy(StoreError):
+    """Another process is writing to the ledger."""

@@ -6,18 +6,14 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from connect.core.errors import PolicyError
+from connect.core.limits import MEASURES, Limit, Period, Scope
 
 Kind = Literal["openai", "anthropic", "gemini"]
-OnLimit = Literal["stop", "block"]
+OnLimit = Literal["stop", "pause", "block"]
+"""From the strictest to the least strict."""
 
-LIMITS = (
-    "max_runtime",
-    "max_model_calls",
-    "max_cost_usd",
-    "max_total_tokens",
-    "max_input_tokens",
-    "max_output_tokens",
-)
+LIMITS = ("max_runtime", *MEASURES, "max_daily_cost_usd", "max_repeats")
+MIN_REPEATS = 2
 MAX_AMOUNT = 10**15
 """No limit or price may be larger, which keeps every sum exact."""
 
@@ -48,20 +44,41 @@ class Price(Rates):
 class Upstream:
     url: str
     kind: Kind
+    provider: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Policy:
-    max_runtime: float | None = None
+class Amounts:
     max_model_calls: int | None = None
     max_cost_usd: Decimal | None = None
     max_total_tokens: int | None = None
     max_input_tokens: int | None = None
     max_output_tokens: int | None = None
+
+    def as_limits(self, period: Period | None = None, scope: Scope = "agent") -> list[Limit]:
+        allowed = ((measure, getattr(self, measure)) for measure in MEASURES)
+        return [Limit(measure, amount, period, scope) for measure, amount in allowed if amount is not None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Budget(Amounts):
+    """Limits that hold across runs, and reset."""
+
+    period: Period
+    scope: Scope = "agent"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy(Amounts):
+    max_runtime: float | None = None
+    max_daily_cost_usd: Decimal | None = None
+    max_repeats: int | None = None
+    budgets: tuple[Budget, ...] = ()
     allow_models: tuple[str, ...] | None = None
     allow_unmetered: tuple[str, ...] = ()
     on_limit: OnLimit = "stop"
     stop_grace: float = 10.0
+    price_catalog: bool = False
     prices: Mapping[str, Price] = field(default_factory=dict)
     upstreams: Mapping[str, Upstream] = field(default_factory=dict)
 
@@ -73,7 +90,17 @@ class Policy:
     @property
     def limits_models(self) -> bool:
         """Whether anything here depends on seeing every model call."""
-        return self.allow_models is not None or bool(self.limits.keys() - {"max_runtime"})
+        return self.allow_models is not None or bool(self.budgets or self.limits.keys() - {"max_runtime"})
+
+    @property
+    def periodic_limits(self) -> list[Limit]:
+        budgets = (*self.budgets, Budget(period="day", max_cost_usd=self.max_daily_cost_usd))
+        return [limit for budget in budgets for limit in budget.as_limits(budget.period, budget.scope)]
+
+    @property
+    def measures(self) -> set[str]:
+        """What any limit or budget counts."""
+        return {limit.measure for limit in (*self.as_limits(), *self.periodic_limits)}
 
     def with_flags(self, flags: Mapping[str, Any]) -> "Policy":
         """A flag overrides a single value and adds to a list."""
@@ -84,11 +111,18 @@ class Policy:
             if isinstance(value, tuple):
                 value = tuple(dict.fromkeys((*(getattr(self, name) or ()), *value)))
             changes[name] = value
+        if "max_daily_cost_usd" in changes:
+            others = (
+                replace(budget, max_cost_usd=None) if (budget.period, budget.scope) == ("day", "agent") else budget
+                for budget in self.budgets
+            )
+            changes["budgets"] = tuple(budget for budget in others if budget.as_limits())
         return replace(self, **changes)
 
     def require_enforceable(self) -> None:
-        if self.max_cost_usd is not None and not self.prices:
+        if "max_cost_usd" in self.measures and not (self.prices or self.price_catalog):
             raise PolicyError(
-                "A cost limit needs prices, and none are given. Put them in a file and pass it with "
-                '--policy: {"prices": {"gpt-4o": {"inputPerMTok": 2.5, "outputPerMTok": 10}}}'
+                "A cost limit needs prices, and none are given. Add --price-catalog to use list prices, or put "
+                "your own in a file and pass it with --policy: "
+                '{"prices": {"gpt-4o": {"inputPerMTok": 2.5, "outputPerMTok": 10}}}'
             )

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from connect.core.patterns import matches, specificity
 from connect.core.policy import Price, Rates
-from connect.core.usage import Reading, Usage
+from connect.core.usage import Usage
 
 # What providers that bill for cache writes charge, as multiples of the input price.
 _CACHE_WRITE_FACTOR = Decimal("1.25")
@@ -42,18 +42,6 @@ class PriceList:
         self._prices = prices
         self._patterns = sorted(prices, key=self._rank, reverse=True)
         self.find = lru_cache(maxsize=1024)(self._find)
-
-    def cost(self, reading: Reading, requested: str) -> tuple[Decimal | None, bool]:
-        """The call's cost, and whether a part of it had to borrow the main model's price."""
-        main = self.find(requested, reading.model)
-        if main is None:
-            return None, False
-        total, borrowed = cost_of(reading.usage, main), False
-        for model, usage in reading.extras:
-            own = self.find(model) if model else main
-            total += cost_of(usage, own or main)
-            borrowed |= own is None
-        return total, borrowed
 
     def _find(self, requested: str, served: str | None = None) -> Price | None:
         """The served model's price, unless the policy has more to say about the name that was asked for."""

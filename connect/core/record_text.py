@@ -10,7 +10,7 @@ _MAX_REFUSALS_SHOWN = 5
 def describe_run(run: RunRecord) -> list[str]:
     lines = [_headline(run), _spending(run)]
     if run.limit_reached and not run.error_code:
-        lines.append(f"It reached its {run.limit_reached} limit, and further model calls were blocked.")
+        lines.append(f"It reached its {run.limit_reached} limit.")
     if run.totals.estimated_calls:
         calls = counted(run.totals.estimated_calls, "call")
         lines.append(f"The figures include estimates for {calls} whose usage the provider did not fully report.")
@@ -44,10 +44,15 @@ def cost_text(run: RunRecord) -> str:
 def _headline(run: RunRecord) -> str:
     who = f"{run.agent} (run {run.id})"
     after = "" if run.duration_ms is None else f" after {rough_duration(run.duration_ms)}"
+    if run.paused:
+        why = next((event.message for event in reversed(run.events) if event.kind == "pause"), "")
+        return f"{who} is paused: {why}."
     if run.status == "running":
         return f"{who} is running."
     if run.status == "lost":
         return f"{who} was lost: {run.error_message}."
+    if run.error_message and run.duration_ms == 0:
+        return f"{who} was not started: {run.error_message}."
     if run.error_message:
         return f"{who} was stopped{after}: {run.error_message}."
     if run.signal:

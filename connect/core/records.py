@@ -8,15 +8,18 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from connect.core.budget import Totals
+from connect.core.limits import Amount
 from connect.core.text import camel_case
 from connect.core.usage import Usage
 
 RunStatus = Literal["running", "succeeded", "failed", "canceled", "lost"]
 Outcome = Literal["running", "completed", "failed", "interrupted"]
+CostSource = Literal["policy", "provider", "catalog"]
 Json = dict[str, Any]
 
 MAX_NAME_LENGTH = 200
 MAX_REFUSAL_KINDS = 50
+MAX_EVENTS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,15 @@ class CallRecord:
     outcome: Outcome
     status: int | None = None
     duration_ms: int | None = None
+    cost_source: CostSource | None = None
+    hold: Amount | None = None
+    """While it runs: the most that it is expected to use."""
+    shared_id: str | None = None
+    """The same in each of the nested runs that see this call."""
+
+    @property
+    def amount(self) -> Amount:
+        return Amount(1, self.usage.input_tokens, self.usage.output_tokens, self.cost_usd or Decimal(0))
 
     def to_json(self) -> Json:
         return {
@@ -40,6 +52,7 @@ class CallRecord:
             "model": self.model,
             **_usage_json(self.usage),
             "costUsd": None if self.cost_usd is None else float(self.cost_usd),
+            "costSource": self.cost_source,
             "estimated": self.estimated,
             "status": self.status,
             "outcome": self.outcome,
@@ -55,6 +68,16 @@ class Refused:
     model: str | None
     message: str
     count: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A turn in a run that its user should hear of."""
+
+    kind: Literal["warning", "pause", "resume", "stop"]
+    at: str
+    message: str
+    limit: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +101,8 @@ class RunRecord:
     error_code: str | None = None
     error_message: str | None = None
     limit_reached: str | None = None
+    paused: bool = False
+    events: list[Event] = field(default_factory=list)
     totals: Totals = field(default_factory=Totals)
     refused_calls: int = 0
     refusals: list[Refused] = field(default_factory=list)
@@ -89,6 +114,9 @@ class RunRecord:
     @property
     def cost_is_known(self) -> bool:
         return not (self.totals.unpriced_calls or self.unmetered_requests)
+
+    def add_event(self, event: Event) -> None:
+        self.events = [*self.events, event][-MAX_EVENTS:]
 
     def add_refusal(self, code: str, model: str | None, message: str) -> None:
         self.refused_calls += 1
@@ -105,6 +133,7 @@ class RunRecord:
             "id": self.id,
             "agent": self.agent,
             "status": self.status,
+            "paused": self.paused,
             "exitCode": self.exit_code,
             "signal": self.signal,
             "errorCode": self.error_code,
@@ -123,6 +152,7 @@ class RunRecord:
             "costUsd": float(totals.priced_cost_usd) if self.cost_is_known else None,
             "knownCostUsd": float(totals.priced_cost_usd),
             "refusals": [_camel_json(kind) for kind in self.refusals],
+            "events": [_camel_json(event) for event in self.events],
             "outputs": [_camel_json(output) for output in self.outputs],
             "endedProcesses": self.ended_processes,
             "survivingProcesses": self.surviving_processes,
@@ -155,5 +185,5 @@ def _usage_json(usage: Usage) -> Json:
     }
 
 
-def _camel_json(record: Refused | OutputCheck) -> Json:
+def _camel_json(record: Refused | Event | OutputCheck) -> Json:
     return {camel_case(name): value for name, value in asdict(record).items()}

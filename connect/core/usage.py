@@ -1,4 +1,6 @@
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from decimal import Decimal
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,3 +42,17 @@ class Reading:
     estimated: bool = False
     extras: tuple[tuple[str | None, Usage], ...] = ()
     """Work that is billed beside `usage` (compaction, an advisor), with its model if that is another one."""
+    billing: "Callable[[], Billing] | None" = field(default=None, compare=False)
+    """Worked out only when the policy has no price."""
+
+
+@dataclass(frozen=True, slots=True)
+class Billing:
+    """What else a reply says that bears on its price."""
+
+    reported_cost_usd: Decimal | None = None
+    service_tier: str | None = None
+    speed: str | None = None
+    audio_input_tokens: int = 0
+    audio_output_tokens: int = 0
+    file_searches: int = 0

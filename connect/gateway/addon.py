@@ -18,11 +18,8 @@ class Addon:
     """Given no gateway, an addon is under mitmproxy's own programs, and shares one that their options set up."""
 
     def __init__(self, gateway: Gateway | None = None) -> None:
-        self._given = gateway
-
-    @property
-    def gateway(self) -> Gateway:
-        return self._given or shared_gateway()
+        if gateway:
+            self.gateway = gateway
 
     def load(self, loader: Loader) -> None:
         for name, default, description in _OPTIONS:
@@ -35,11 +32,11 @@ class Addon:
             ctx.options.update(tcp_timeout=IDLE_SECONDS)
 
     def configure(self, updated: set[str]) -> None:
-        if "connect_policy" in updated and shared_gateway.cache_info().currsize:
-            shared_gateway().read_policy()
-
-    def running(self) -> None:
-        shared_gateway()
+        # Not before: until now, options from the command line may not have been applied.
+        is_new = not shared_gateway.cache_info().currsize
+        self.gateway = shared = shared_gateway()
+        if "connect_policy" in updated and not is_new:
+            shared.read_policy()
 
     def done(self) -> None:
         loaded_addons[type(self).__name__] = False

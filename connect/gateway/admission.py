@@ -2,7 +2,7 @@
 
 from connect.core.patterns import matches_any
 from connect.core.policy import Policy
-from connect.core.pricing import PriceList
+from connect.gateway.charges import Charges
 from connect.gateway.exchange import Exchange
 from connect.gateway.refusals import Refusal
 
@@ -10,9 +10,9 @@ _SIDE_REQUESTS = ("/alpha/search",)
 """Codex's web search. Only a model call leads to one, so the limits on those bound these too."""
 
 
-def check_request(policy: Policy, prices: PriceList, exchange: Exchange) -> Refusal | None:
+def check_request(policy: Policy, charges: Charges, exchange: Exchange) -> Refusal | None:
     request = exchange.request
-    if policy.limits_models and (why := _unmeterable(exchange)) and not _let_through(policy, exchange):
+    if (why := _unmeterable(exchange)) and policy.limits_models and not _let_through(policy, exchange):
         return Refusal(
             "unmetered_request",
             f"{why}, and this run has model limits. To let it through, add "
@@ -26,8 +26,9 @@ def check_request(policy: Policy, prices: PriceList, exchange: Exchange) -> Refu
         if policy.allow_models is not None and not matches_any(policy.allow_models, model):
             allowed = ", ".join(policy.allow_models) or "none"
             return Refusal("model_not_allowed", f"{shown} is not allowed (allow_models: {allowed})", model)
-        if is_call and policy.max_cost_usd is not None and prices.find(model) is None:
+        if is_call and charges.limited and not charges.can_price(exchange.route, model):
             advice = 'Add its name, or a pattern with *, to the policy\'s "prices"'
+            advice += "" if policy.price_catalog else ", or use --price-catalog"
             reason = f"{shown} has no price, and this run has a max_cost_usd limit. {advice}"
             return Refusal("model_not_priced", reason, model)
     return None

@@ -33,7 +33,7 @@ class Turn:
     def refusal_event(self, refusal: Refusal) -> Json:
         # Codex shows a 400 and stops. On any other status it retries, and then falls back to HTTP.
         lane = {} if self.lane is None else {"stream_id": self.lane}
-        return {"type": "error", "status": 400, **refusal.body_for("openai"), **lane}
+        return {"type": "error", "status": refusal.status_for("openai"), **refusal.body_for("openai"), **lane}
 
 
 @dataclass(slots=True)
@@ -95,7 +95,7 @@ class Conversation:
         exchange, turn.started = turn.exchange, True
         lane.response_id = name(part(fields, "response"), "id") or lane.response_id
         if exchange.meter is None:
-            exchange.meter, exchange.status = ReplyMeter(ResponsesReader()), 200
+            exchange.meter, exchange.status = ReplyMeter(ResponsesReader(), tools=exchange.tools), 200
         exchange.meter.feed_message(message)
         return lane.turns.popleft().exchange if kind in LAST_EVENTS else None
 

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from connect.core.limits import Amount
 from connect.core.records import CallRecord
 from connect.gateway.endpoints import Endpoint
 from connect.gateway.refusals import Refusal
 from connect.gateway.reply import ReplyMeter
 from connect.gateway.request import ModelRequest
 from connect.gateway.routes import Route
+from connect.gateway.tool_calls import ToolCalls
 
 
 @dataclass(slots=True, eq=False)
@@ -24,12 +26,20 @@ class Exchange:
     """The limits allow it."""
     watched: bool = False
     """The meter will see its reply."""
+    begun: bool = False
+    """It has been counted."""
+    hold: Amount | None = None
+    shared_id: str | None = None
+    """What the nested runs that see it know it by."""
+    is_nested: bool = False
+    """It goes on to an outer run."""
     number: int = 0
     """Its place among the run's model calls, if it is one."""
     started_at: float = 0.0
     started_clock: float = 0.0
     status: int | None = None
     meter: ReplyMeter | None = None
+    tools: ToolCalls | None = None
     asked_for_usage: bool = False
     call: CallRecord | None = None
     """What it was charged, once it has been settled."""

@@ -2,14 +2,16 @@
 
 import asyncio
 import json
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from mitmproxy.http import HTTPFlow
 from mitmproxy.websocket import WebSocketMessage
 
 from connect.core.records import Outcome
+from connect.gateway import nesting
 from connect.gateway.account import Account
 from connect.gateway.conversation import Conversation, Turn
 from connect.gateway.exchange import Exchange
@@ -17,7 +19,11 @@ from connect.gateway.locator import Locator
 from connect.gateway.network import Network
 from connect.gateway.refusals import INTERNAL_ERROR, LOST_COUNT, Refusal
 from connect.gateway.request import read_request
+from connect.gateway.turnstile import Turnstile
 from connect.gateway.usage_option import UsageOption
+from connect.gateway.waiting_room import CLIENT_LEFT, Verdict
+from connect.gateway.wire_json import as_ascii
+from connect.store.home import Home
 
 Inject = Callable[[HTTPFlow, bool, bytes], None]
 """Sends a WebSocket message on a flow, to the client or else to the server."""
@@ -28,6 +34,8 @@ class _Socket:
     conversation: Conversation
     message: WebSocketMessage | None = None
     turn: Turn | None = None
+    released: deque[Turn] = field(default_factory=deque)
+    """Turns that were held and have been admitted, whose messages are being sent again."""
 
 
 class Gateway:
@@ -35,10 +43,16 @@ class Gateway:
     """Other people's addons see these flows too."""
 
     def __init__(
-        self, locator: Locator, account: Account, network: Network, on_fault: Callable[[BaseException], None]
+        self,
+        locator: Locator,
+        account: Account,
+        network: Network,
+        home: Home,
+        on_fault: Callable[[BaseException], None],
     ) -> None:
         self.locator = locator
         self.account = account
+        self.turnstile = Turnstile(account, home, on_fault)
         self.network = network
         self.on_fault = on_fault
         self.usage_option = UsageOption()
@@ -60,6 +74,8 @@ class Gateway:
         """The exchange for a request whose headers have come. `None` if it is not for a provider."""
         exchange = self._exchanges.get(flow)
         if exchange is None and (exchange := self.locator.locate(flow)):
+            exchange.is_nested = nesting.leads_to_outer_run(exchange, self.network, self.locator.providers)
+            nesting.share_request(exchange, flow.request.headers)
             self._exchanges[flow] = exchange
         return exchange
 
@@ -92,7 +108,13 @@ class Gateway:
             return None
         socket = self._sockets[flow]
         if socket.message is not message:
-            socket.turn, socket.message = conversation.turn_for(message.content), message
+            if message.injected and socket.released:
+                turn = socket.released.popleft()
+            else:
+                shared_id = nesting.share_turn(message, is_nested=self._exchanges[flow].is_nested)
+                turn = conversation.turn_for(nesting.unmarked(message.content))
+                turn.exchange.shared_id = shared_id
+            socket.turn, socket.message = turn, message
         return socket.turn
 
     def turns(self, flow: HTTPFlow) -> list[Exchange]:
@@ -107,15 +129,45 @@ class Gateway:
         flow.response = refusal.response(exchange.endpoint.kind if exchange else "openai")
         if exchange:
             exchange.refusal = refusal
-        self.account.refused(refusal)
+        # A call that was only held, or whose client left, has not been turned down.
+        if not (refusal.retry_after or refusal is CLIENT_LEFT):
+            self.account.refused(refusal)
 
     def refuse_turn(self, flow: HTTPFlow, turn: Turn | None, refusal: Refusal) -> None:
         newest_message(flow).dropped = True
-        if turn is None:
-            turn = Turn(self._exchanges[flow])
+        self._tell_refused(flow, turn or Turn(self._exchanges[flow]), refusal)
+
+    def hold_turn(self, flow: HTTPFlow, turn: Turn, verdict: asyncio.Future[Verdict]) -> None:
+        """Waiting in the hook would stall the whole socket, so the message is dropped now and sent again later."""
+        message = newest_message(flow)
+        message.dropped = True
+
+        def release(_: object) -> None:
+            if refusal := verdict.result():
+                if refusal is not CLIENT_LEFT:
+                    self._tell_refused(flow, turn, refusal)
+            elif flow.live:
+                turn.exchange.admitted = True
+                self._sockets[flow].released.append(turn)
+                self.inject(flow, False, as_ascii(message.content))
+            else:
+                self.settle(turn.exchange, "failed", sent=False)
+
+        verdict.add_done_callback(release)
+
+    def close_socket(self, flow: HTTPFlow) -> None:
+        if socket := self._sockets.get(flow):
+            for turn in socket.released:
+                self.settle(turn.exchange, "failed", sent=False)
+            for exchange in socket.conversation.close():
+                self.settle(exchange, "interrupted")
+                self.answered(exchange)
+
+    def _tell_refused(self, flow: HTTPFlow, turn: Turn, refusal: Refusal) -> None:
         turn.exchange.refusal = refusal
         self.inject(flow, True, json.dumps(turn.refusal_event(refusal)).encode())
-        self.account.refused(refusal)
+        if not refusal.retry_after:
+            self.account.refused(refusal)
 
     def fail_closed(self, flow: HTTPFlow, error: Exception) -> None:
         if flow.websocket:
@@ -124,8 +176,8 @@ class Gateway:
             self.refuse(flow, INTERNAL_ERROR)
         self.on_fault(error)
 
-    def admit(self, exchange: Exchange) -> Refusal | None:
-        return self.account.admit(exchange)
+    def admit(self, flow: HTTPFlow, exchange: Exchange) -> Verdict | asyncio.Future[Verdict]:
+        return self.turnstile.admit(exchange, lambda: flow.live and flow.client_conn.connected)
 
     def unchecked(self, exchange: Exchange) -> Refusal | None:
         """Why a request may not go on to be metered and routed, if the limits addon has not passed it."""
@@ -151,8 +203,8 @@ class Gateway:
 
     def lose_count(self, error: Exception) -> None:
         """After a fault in metering the totals may be too low, so no limit on them can be kept."""
-        if self.account.policy.limits.keys() - {"max_runtime", "max_model_calls"}:
-            self.account.close(LOST_COUNT)
+        if self.account.policy.measures - {"max_model_calls"}:
+            self.turnstile.close(LOST_COUNT)
         self.on_fault(error)
 
 

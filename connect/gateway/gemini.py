@@ -1,7 +1,9 @@
 """Usage in Gemini's API."""
 
+from dataclasses import replace
+
 from connect.core.records import Json
-from connect.core.usage import Usage
+from connect.core.usage import Billing, Usage
 from connect.gateway.estimate import text_pattern
 from connect.gateway.reader import Reader
 from connect.gateway.wire_json import Fields, count, name, overwrite, part, parts
@@ -39,6 +41,10 @@ class GeminiReader(Reader):
             cached_input_tokens=min(prompt, count(reported, "cachedContentTokenCount")),
             web_searches=self._web_searches,
         )
+
+    def billing(self) -> Billing:
+        audio = (each for each in parts(self.reported, "promptTokensDetails") if each.get("modality") == "AUDIO")
+        return replace(super().billing(), audio_input_tokens=sum(count(each, "tokenCount") for each in audio))
 
 
 class GeminiEmbeddingsReader(GeminiReader):

@@ -1,7 +1,9 @@
 """Usage in OpenAI's APIs, and in the dialects of the servers that copy them."""
 
+from dataclasses import replace
+
 from connect.core.records import Json
-from connect.core.usage import Usage
+from connect.core.usage import Billing, Usage
 from connect.gateway.estimate import text_pattern
 from connect.gateway.reader import Reader
 from connect.gateway.wire_json import Fields, count, name, overwrite, part, parts
@@ -46,7 +48,7 @@ def _usage(reported: Json, *, generates: bool = True, web_searches: int = 0) -> 
 class ChatReader(Reader):
     """`/chat/completions` and `/completions`."""
 
-    fields = Fields("model", "usage", "x_groq", "choices", "error")
+    fields = Fields("model", "usage", "x_groq", "choices", "error", "service_tier")
     markers = (b'_tokens"', b"[DONE]")
     streamed_text = whole_text = text_pattern(
         "content", "text", "arguments", "reasoning", "reasoning_content", "refusal"
@@ -56,11 +58,19 @@ class ChatReader(Reader):
         self.model = name(event, "model") or self.model
         if usage := part(event, "usage") or part(part(event, "x_groq"), "usage"):
             overwrite(self.reported, usage)
+            self.tier = name(event, "service_tier") or self.tier
             # Some servers report a running count on every chunk.
             self.final = all(choice.get("finish_reason") for choice in parts(event, "choices"))
 
     def usage(self) -> Usage:
         return _usage(self.reported, generates=self.generates)
+
+    def billing(self) -> Billing:
+        return replace(
+            super().billing(),
+            audio_input_tokens=count(part(self.reported, "prompt_tokens_details"), "audio_tokens"),
+            audio_output_tokens=count(part(self.reported, "completion_tokens_details"), "audio_tokens"),
+        )
 
 
 def is_usage_chunk(event: Json) -> bool:
@@ -75,7 +85,7 @@ class EmbeddingsReader(ChatReader):
 class ResponsesReader(Reader):
     """`/responses` and `/responses/compact`."""
 
-    fields = Fields("type", "response", "model", "usage", "tool_usage", "output", "tools")
+    fields = Fields("type", "response", "model", "usage", "tool_usage", "output", "tools", "service_tier")
     markers = (b'_tokens"', b'"response":')
     # The `.done` events repeat the text.
     streamed_text = text_pattern("delta")
@@ -84,6 +94,7 @@ class ResponsesReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._web_searches = 0
+        self._file_searches = 0
         self._image: tuple[str, Usage] | None = None
 
     def read(self, event: Json) -> None:
@@ -93,10 +104,12 @@ class ResponsesReader(Reader):
         overwrite(self.reported, part(response, "usage"))
         self.final = self.ended and bool(self.reported)
 
-        tool_usage = part(response, "tool_usage")
+        self.tier = name(response, "service_tier") or self.tier
+        tool_usage, output = part(response, "tool_usage"), parts(response, "output")
+        self._file_searches = sum(item.get("type") == "file_search_call" for item in output) or self._file_searches
         if "web_search" in tool_usage:
             self._web_searches = count(part(tool_usage, "web_search"), "num_requests")
-        elif output := parts(response, "output"):
+        elif output:
             self._web_searches = sum(map(_is_search, output))
         if image := part(tool_usage, "image_gen"):
             usage = _usage(image)
@@ -104,6 +117,9 @@ class ResponsesReader(Reader):
 
     def usage(self) -> Usage:
         return _usage(self.reported, web_searches=self._web_searches)
+
+    def billing(self) -> Billing:
+        return replace(super().billing(), file_searches=self._file_searches)
 
     def extras(self) -> tuple[tuple[str | None, Usage], ...]:
         return (self._image,) if self._image else ()

@@ -15,6 +15,8 @@ class Refusal:
     reason: str
     model: str | None = None
     status: int | None = None
+    retry_after: int | None = None
+    """Seconds, if the client should try again."""
 
     def status_for(self, kind: Kind) -> int:
         # On any other status Claude Code tries older models, and on any but 400 Codex retries.
@@ -23,7 +25,8 @@ class Refusal:
     def body_for(self, kind: Kind) -> Json:
         message = f"Connect refused this request: {self.reason}."
         if kind == "anthropic":
-            return {"type": "error", "error": {"type": "billing_error", "message": message}}
+            error_type = "api_error" if self.retry_after else "billing_error"
+            return {"type": "error", "error": {"type": error_type, "message": message}}
         if kind == "gemini":
             return {"error": {"code": self.status_for(kind), "message": message, "status": "FAILED_PRECONDITION"}}
         return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": self.code}}
@@ -34,6 +37,8 @@ class Refusal:
             "x-should-retry": "false",
             "x-connect-refusal": self.code,
         }
+        if self.retry_after:
+            headers |= {"x-should-retry": "true", "retry-after": str(self.retry_after)}
         return Response.make(self.status_for(kind), json.dumps(self.body_for(kind)), headers)
 
 

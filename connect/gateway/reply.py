@@ -9,6 +9,7 @@ from connect.gateway.compression import Undecodable, decoder_for
 from connect.gateway.openai import is_usage_chunk
 from connect.gateway.reader import Reader
 from connect.gateway.sse import EventBuffer, event_data, split_events
+from connect.gateway.tool_calls import ToolCalls, mentions_tools
 
 MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
 """Of a larger document or event only the end is read, which is where providers put usage."""
@@ -18,11 +19,14 @@ _LEADING = b" \t\r\n\xef\xbb\xbf"
 
 
 class ReplyMeter:
-    def __init__(self, reader: Reader, content_encoding: str = "", *, hide_usage: bool = False) -> None:
+    def __init__(
+        self, reader: Reader, content_encoding: str = "", *, hide_usage: bool = False, tools: ToolCalls | None = None
+    ) -> None:
         """With `hide_usage`, what is passed on is decoded, and lacks the usage chunk that we asked for."""
         self.reader = reader
         self._decode = decoder_for(content_encoding)
         self._hide_usage = hide_usage
+        self._tools = tools
         self._is_stream: bool | None = None
         self._events = EventBuffer()
         self._document = bytearray()
@@ -48,6 +52,8 @@ class ReplyMeter:
     def feed_message(self, message: bytes) -> None:
         """For a WebSocket, where each event comes whole and unframed."""
         self.reader.output.add(self.reader.streamed_text.findall(message))
+        if self._tools and mentions_tools(message):
+            self._tools.keep(message)
         if self._matters(message):
             for item in self._parse(message):
                 self.reader.read(item)
@@ -58,6 +64,8 @@ class ReplyMeter:
             rest = self._read_events(self._events.take(len(self._events)))
             return rest if self._hide_usage else b""
         document, self._document = self._document, bytearray()
+        if self._tools and mentions_tools(document):
+            self._tools.keep(document)
         for item in self._parse(document):
             self.reader.read(item)
         self.reader.final = whole and bool(self.reader.reported)
@@ -91,6 +99,9 @@ class ReplyMeter:
     def _read_events(self, block: bytes) -> bytes:
         reader = self.reader
         reader.output.add(reader.streamed_text.findall(block))
+        if self._tools and mentions_tools(block):
+            for event in filter(mentions_tools, split_events(block)):
+                self._tools.keep(event_data(event))
         if not self._matters(block):
             return block
         return b"".join(event for event in split_events(block) if self._read_event(event))

@@ -5,13 +5,15 @@ import os
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlsplit
 
-from connect.core.policy import Kind
+from connect.core.policy import Kind, Upstream
 
 UNROUTED = ("unrouted.invalid", 80)
 """Where a request is headed until it has been admitted, so that a crash on the way reaches no provider."""
 
 IDLE_SECONDS = 7 * 24 * 3600
 """mitmproxy's own timeout of ten minutes would cut off a model that thinks for longer."""
+
+PROXY_USER = "connect"
 
 _SECURE_SCHEMES = ("https", "wss")
 
@@ -29,6 +31,9 @@ class Route:
     """Why nothing may be sent this way."""
     key: str | None = None
     """Its place in the gateway's URLs. `None` if the agent addresses the upstream itself, through a proxy."""
+    is_named: bool = False
+    """It is one of a policy's upstreams."""
+    provider: str | None = None
     for_langchain: bool = False
     """Only a variable that LangChain prefers, and that OpenAI's own SDK ignores, leads this way."""
 
@@ -38,6 +43,10 @@ class Route:
         scheme, usual_port = ("https", 443) if parts.scheme in _SECURE_SCHEMES else ("http", 80)
         authority, path = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
         return cls(name, kind, scheme, parts.hostname or "", parts.port or usual_port, authority, path, closed, key)
+
+    @classmethod
+    def named(cls, name: str, upstream: Upstream, key: str | None = None) -> "Route":
+        return replace(cls.to(name, upstream.kind, upstream.url, key=key), is_named=True, provider=upstream.provider)
 
     @property
     def origin(self) -> tuple[str, str, int]:
@@ -56,8 +65,14 @@ class Routes:
 
     def add(self, name: str, kind: Kind, url: str, closed: str | None = None, *, for_langchain: bool = False) -> str:
         """Returns the URL that stands for `url`. It ends as `url` does, since clients look at that."""
+        return self._add(replace(Route.to(name, kind, url, closed), for_langchain=for_langchain), url)
+
+    def add_upstream(self, name: str, upstream: Upstream) -> str:
+        return self._add(Route.named(name, upstream), upstream.url)
+
+    def _add(self, route: Route, url: str) -> str:
         key = str(len(self._routes))
-        self._routes[key] = replace(Route.to(name, kind, url, closed, key), for_langchain=for_langchain)
+        self._routes[key] = replace(route, key=key)
         parts = urlsplit(url)
         user, at, _ = parts.netloc.rpartition("@")
         return parts._replace(

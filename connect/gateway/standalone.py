@@ -3,6 +3,7 @@
 Its state is here and not in the addons' files, because mitmproxy loads those afresh whenever they change.
 """
 
+import asyncio
 import atexit
 import logging
 import os
@@ -13,12 +14,12 @@ from functools import cache
 from mitmproxy import ctx
 from mitmproxy.http import HTTPFlow
 
-from connect.config.effective import limits_json
-from connect.core.durations import format_duration
 from connect.core.errors import ConnectError
+from connect.core.limits import Breach, Limit
 from connect.core.policy import Policy, Upstream
 from connect.core.records import RunRecord
 from connect.gateway.account import Account
+from connect.gateway.control import Control
 from connect.gateway.exchange import Exchange
 from connect.gateway.gateway import Gateway
 from connect.gateway.locator import Locator
@@ -26,7 +27,9 @@ from connect.gateway.network import Network
 from connect.gateway.providers import ANTHROPIC_URL, GEMINI_URL, OPENAI_URL, Providers
 from connect.gateway.refusals import Refusal
 from connect.gateway.routes import Route, Routes
+from connect.gateway.waiting_room import Verdict
 from connect.store import liveness
+from connect.store.control_socket import listen_for_control
 from connect.store.fault_log import log_fault
 from connect.store.home import Home
 from connect.store.recorder import Recorder
@@ -49,7 +52,7 @@ class _NamedRoutes(Routes):
     def __init__(self, policy: Policy) -> None:
         super().__init__(0)
         upstreams = {**_USUAL_UPSTREAMS, **policy.upstreams}
-        self._routes = {name: Route.to(name, each.kind, each.url, key=name) for name, each in upstreams.items()}
+        self._routes = {name: Route.named(name, each, key=name) for name, each in upstreams.items()}
 
     def resolve(self, path: str) -> tuple[Route, str] | None:
         resolved = super().resolve(f"/{self.token}{path}")
@@ -69,11 +72,14 @@ class _SharedGateway(Gateway):
         self._started = time.monotonic()
         record = RunRecord(id=os.urandom(6).hex(), agent=ctx.options.connect_agent, started_at=time.time())
         account = Account(Policy(), record, self._recorder.save)
-        super().__init__(_locator(account.policy), account, Network(os.environ), self._log_fault)
+        super().__init__(_locator(account.policy), account, Network(os.environ), self._home, self._log_fault)
+        self.turnstile.on_event = lambda event: logger.warning(f"Connect, {event.kind}: {event.message}.")
         self.inject = _inject
         try:
             self._home.create()
             liveness.hold(self._home, record.id)
+            control = Control(self, may_resume=lambda _: True, on_policy=lambda _: None)
+            self._serving = asyncio.create_task(control.serve(listen_for_control(self._home, record.id)))
         except ConnectError as error:
             logger.warning(str(error))
         self.read_policy()
@@ -88,8 +94,7 @@ class _SharedGateway(Gateway):
                 policy = load_policy(os.path.expanduser(path))
                 policy.require_enforceable()
                 # There is no command here to stop.
-                self.account.use_policy(replace(policy, on_limit="block"))
-                self.account.record.limits = limits_json(policy)
+                self.turnstile.use_policy(replace(policy, on_limit="block") if policy.on_limit == "stop" else policy)
                 self.locator, self._policy_problem = _locator(policy), None
         except ConnectError as error:
             self._policy_problem = f"its policy cannot be used. {error}".rstrip(".")
@@ -98,7 +103,7 @@ class _SharedGateway(Gateway):
             logger.warning(f"Connect: {self._policy_problem}.")
         self.account.save()
 
-    def admit(self, exchange: Exchange) -> Refusal | None:
+    def admit(self, flow: HTTPFlow, exchange: Exchange) -> Verdict | asyncio.Future[Verdict]:
         if exchange.endpoint.free:
             return None
         if self._policy_problem:
@@ -107,8 +112,8 @@ class _SharedGateway(Gateway):
             return Refusal("internal_error", "its limits cannot hold unless connect_meter.py is loaded too")
         allowed = self.account.policy.max_runtime
         if allowed is not None and time.monotonic() - self._started >= allowed:
-            return Refusal("max_runtime", f"the max_runtime limit of {format_duration(allowed)} was reached")
-        return super().admit(exchange)
+            return Refusal("max_runtime", str(Breach(Limit("max_runtime", allowed), allowed)))
+        return super().admit(flow, exchange)
 
     def unchecked(self, exchange: Exchange) -> Refusal | None:
         """Metering works alone. But once there have been limits, a broken reload must not remove them."""

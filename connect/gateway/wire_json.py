@@ -1,12 +1,14 @@
 """Picks a few fields out of JSON that can be large, and that others wrote."""
 
 import json
+import re
 from typing import Any, TypedDict
 
 import msgspec
 
 from connect.core.records import MAX_NAME_LENGTH, Json
 
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _MAX_COUNT = 10**12
 
 
@@ -27,6 +29,15 @@ class Fields:
                 return json.loads(body, strict=False)
         except (ValueError, RecursionError):
             return None
+
+
+def as_ascii(message: bytes) -> bytes:
+    """mitmproxy cuts a changed WebSocket message at any byte, which would break a character in two."""
+    return (
+        message
+        if message.isascii()
+        else _NOT_ASCII.sub(lambda text: json.dumps(text[0])[1:-1], message.decode()).encode()
+    )
 
 
 def part(holder: Json, key: str) -> Json:

@@ -3,7 +3,8 @@
 It stands outside the command's process group, adopts the command's orphans and holds the deadline. So the
 command ends on time even while the supervisor is suspended, and ends anyway if the supervisor is killed.
 
-It is told `stop`, `release` and `signal`. It says `deadline`, `exited` when the command has, and `finished` last.
+It is told `stop`, `release`, `signal` and `move_deadline`. It says `deadline`, `exited` when the command has, and
+`finished` last.
 """
 
 import os
@@ -43,19 +44,21 @@ class Orders:
     """Removed when the command has ended, even if the supervisor has been killed."""
 
 
-def start_keeper(orders: Orders, private_descriptors: Iterable[int] = ()) -> tuple[socket.socket, Witness]:
-    """Starts the command. The relayed signals are left blocked here, until the caller is ready for them."""
+def start_keeper(orders: Orders, private_descriptors: Iterable[int] = ()) -> tuple[int, socket.socket, Witness]:
+    """Starts the command, and returns the keeper's id first.
+
+    The relayed signals are left blocked here, until the caller is ready for them."""
     ours, theirs = socket.socketpair()
     supervisor = os.getpid()
     # Statuses are thrown away while SIGCHLD is ignored, and that can be inherited.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, RELAYED)
     witness = Witness()
-    if os.fork() != 0:
+    if keeper := os.fork():
         theirs.close()
         # In case the keeper is killed.
         adopt_orphans()
-        return ours, witness
+        return keeper, ours, witness
     try:
         ours.close()
         for descriptor in (*private_descriptors, *witness.descriptors):
@@ -70,6 +73,7 @@ def start_keeper(orders: Orders, private_descriptors: Iterable[int] = ()) -> tup
 class _Keeper:
     def __init__(self, orders: Orders, channel: Channel, supervisor: int, mask: Iterable[int]) -> None:
         self._orders = orders
+        self._deadline = orders.deadline
         self._channel = channel
         self._supervisor = supervisor
         self._group = os.getpgrp()
@@ -125,8 +129,8 @@ class _Keeper:
             if self._status is not None:
                 return False
             timeout = None
-            if self._orders.deadline is not None:
-                timeout = min(self._orders.deadline - wall_seconds(), _MAX_SLEEP_SECONDS)
+            if self._deadline is not None:
+                timeout = min(self._deadline - wall_seconds(), _MAX_SLEEP_SECONDS)
                 if timeout <= 0:
                     self._channel.send("deadline")
                     return True
@@ -142,6 +146,8 @@ class _Keeper:
         """Returns whether to stop the command."""
         messages = self._channel.receive()
         for message in messages or ():
+            if message["kind"] == "move_deadline":
+                self._deadline = message["deadline"]
             if message["kind"] != "signal":
                 continue
             if self._expects_echo and message["number"] == signal.SIGCONT and not message["reached_group"]:

@@ -21,6 +21,13 @@ def save_terminal() -> Modes | None:
     return None
 
 
+def is_full_screen() -> bool:
+    """Whether a program is drawing on the terminal that stderr leads to, so that a line of ours would spoil it."""
+    with suppress(OSError, termios.error):
+        return os.tcgetpgrp(2) == os.getpgrp() and not termios.tcgetattr(2)[3] & termios.ICANON
+    return False
+
+
 def restore_terminal(saved: Modes | None) -> None:
     if saved is None:
         return

@@ -37,7 +37,7 @@ _AMBIGUOUS = (
 def agent_environment(inherited: Mapping[str, str], policy: Policy, routes: Routes, run_id: str) -> dict[str, str]:
     exported = {RUN_VARIABLE: run_id, **gateway_variables(inherited, routes), **no_proxy_for_gateway(inherited)}
     for name, upstream in policy.upstreams.items():
-        exported[upstream_variable(name)] = routes.add(name, upstream.kind, upstream.url)
+        exported[upstream_variable(name)] = routes.add_upstream(name, upstream)
     return {**inherited, **exported}
 
 

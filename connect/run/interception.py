@@ -9,10 +9,9 @@ from connect.core.errors import PolicyError
 from connect.core.policy import Policy
 from connect.gateway.network import exempts, no_proxy_entries, usual_roots
 from connect.gateway.providers import Providers
+from connect.gateway.routes import PROXY_USER
 from connect.run.authority import Authority
 from connect.run.scratch import Scratch
-
-PROXY_USER = "connect"
 
 # Most of these replace a library's roots, so each file holds the existing ones too.
 _TRUST_VARIABLES = (

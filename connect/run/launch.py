@@ -5,11 +5,10 @@ import pickle
 import socket
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from connect.config.effective import limits_json
-from connect.core.errors import StoreError
 from connect.core.policy import Policy
 from connect.core.records import RunRecord, run_json_lines
 from connect.gateway.routes import Routes
@@ -22,18 +21,13 @@ from connect.run.clients import steer_client
 from connect.run.environment import RUN_VARIABLE, agent_environment
 from connect.run.outputs import WatchedOutput
 from connect.run.plan import Plan, RunOptions
+from connect.run.registration import register
 from connect.run.scratch import Scratch
 from connect.store import liveness
-from connect.store.home import Home
-from connect.store.ledger import Ledger
-from connect.store.rows import run_row
 
 if TYPE_CHECKING:
     from connect.run.inspection.destinations import Destinations
     from connect.run.interception import Interception
-
-_FIRST_WRITE_SECONDS = 0.1
-"""How long a busy ledger may delay the agent. The recorder writes the row later if this is not enough."""
 
 
 def launch(options: RunOptions, policy: Policy) -> NoReturn:
@@ -55,7 +49,15 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         raise
     kept = [listener.fileno(), *([interception.listener] if interception else [])]
     kept += destinations.descriptors if destinations else []
-    kept += _register(options.home, record)
+    registration = register(options, policy, record)
+    if record.exit_code is not None:
+        from connect.run.report import report_unstarted
+
+        scratch.remove()
+        liveness.release(options.home, record.id)
+        report_unstarted(options, record)
+        sys.exit(record.exit_code)
+    kept += registration.descriptors
     _replace_old_summary(options, record)
     terminal, outputs = save_terminal(), tuple(map(WatchedOutput.watch, options.outputs))
     started = wall_seconds()
@@ -67,7 +69,7 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         keep_children=options.keep_children,
         scratch_folder=scratch.path,
     )
-    keeper, witness = start_keeper(orders, private_descriptors=kept)
+    keeper_pid, keeper, witness = start_keeper(orders, private_descriptors=kept)
     if not options.summary_is_stream:
         for descriptor in inherited_descriptors():
             os.close(descriptor)
@@ -78,6 +80,8 @@ def launch(options: RunOptions, policy: Policy) -> NoReturn:
         routes=routes,
         listener=listener.fileno(),
         keeper=keeper.fileno(),
+        keeper_pid=keeper_pid,
+        control=registration.control,
         witness=witness,
         scratch=scratch,
         interception=interception,
@@ -117,17 +121,6 @@ def _listen() -> socket.socket:
     listener.bind(("127.0.0.1", 0))
     listener.listen(socket.SOMAXCONN)
     return listener
-
-
-def _register(home: Home, record: RunRecord) -> list[int]:
-    """Lists the run as live, and returns its lock. A home that fails is reported when the run ends."""
-    locks = []
-    with suppress(StoreError):
-        home.create()
-        locks.append(liveness.hold(home, record.id))
-        with closing(Ledger(home, _FIRST_WRITE_SECONDS)) as ledger:
-            ledger.save(run_row(record))
-    return locks
 
 
 def _replace_old_summary(options: RunOptions, record: RunRecord) -> None:

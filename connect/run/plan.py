@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from connect.run.interception import Interception
 
 LIMIT_EXIT_STATUS = 124
-FAULT_EXIT_STATUS = 125
+STOPPED_EXIT_STATUS = FAULT_EXIT_STATUS = 125
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,6 +30,7 @@ class RunOptions:
     quiet: bool = False
     keep_children: bool = False
     intercept: bool = False
+    notify: str | None = None
     verbose: bool = False
     save_flows: str | None = None
     inspect: bool = False
@@ -50,7 +51,9 @@ class Plan:
     routes: Routes
     listener: int
     keeper: int
-    """These two are descriptors of sockets."""
+    control: int | None
+    """These three are descriptors of sockets."""
+    keeper_pid: int
     witness: Witness
     scratch: Scratch
     interception: "Interception | None"

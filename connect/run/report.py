@@ -1,13 +1,14 @@
 """What a run leaves for its user when it ends: the summary file, and a few lines on stderr."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from connect.core.record_text import describe_run
-from connect.core.records import run_json_lines
+from connect.core.records import CallRecord, RunRecord, run_json_lines
 from connect.core.text import printable
 from connect.process.command import NOT_EXECUTABLE, NOT_FOUND
-from connect.run.plan import Plan
+from connect.run.notify import Notifier
+from connect.run.plan import Plan, RunOptions
 from connect.store.recorder import Recorder
 
 _WENT_AROUND = (
@@ -31,16 +32,32 @@ def report(
     lines += notes
 
     # What went wrong in Connect itself is said even under --quiet.
-    if options.summary:
-        try:
-            # Truncating a stream that leads to a file would erase the command's own output.
-            with open(options.summary, "a" if options.summary_is_stream else "w", encoding="utf-8") as file:
-                file.writelines(run_json_lines(record, recorder.calls(record)))
-        except OSError as error:
-            lines.append(f"Cannot write the summary to {options.summary}: {error.strerror}.")
+    lines += _write_summary(options, record, recorder.calls(record))
     if recorder.problem:
         lines.append(f"This run was not fully recorded, though its limits held. {recorder.problem}")
     if faulted:
         lines.append(f"Connect met a fault of its own. Where it happened is in {options.home.log}")
+    _print(lines)
+
+
+def report_unstarted(options: RunOptions, record: RunRecord) -> None:
+    """Said even under --quiet, since nothing else will be."""
+    notifier = Notifier(options.notify)
+    notifier.tell(record.events[-1], record)
+    _print([describe_run(record)[0], *_write_summary(options, record, ()), *notifier.close()])
+
+
+def _write_summary(options: RunOptions, record: RunRecord, calls: Iterable[CallRecord]) -> list[str]:
+    if options.summary:
+        try:
+            # Truncating a stream that leads to a file would erase the command's own output.
+            with open(options.summary, "a" if options.summary_is_stream else "w", encoding="utf-8") as file:
+                file.writelines(run_json_lines(record, calls))
+        except OSError as error:
+            return [f"Cannot write the summary to {options.summary}: {error.strerror}."]
+    return []
+
+
+def _print(lines: list[str]) -> None:
     with suppress(OSError), open(2, "w", errors="replace", closefd=False) as stderr:
         stderr.writelines(f"connect: {printable(line)}\n" for line in lines)

@@ -6,11 +6,14 @@ import os
 import signal
 import socket
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from connect.core.budget import Breach
-from connect.core.durations import format_duration
+from connect.core.budget import Standing
+from connect.core.limits import WARNING_SHARE, Breach, Limit
+from connect.core.policy import Policy
 from connect.gateway.account import Account
+from connect.gateway.control import STOPPED_BY_USER, Control
 from connect.gateway.gateway import Gateway
 from connect.gateway.locator import Locator
 from connect.gateway.network import Network
@@ -19,12 +22,15 @@ from connect.gateway.refusals import Refusal
 from connect.process.channel import Channel
 from connect.process.clock import wall_seconds
 from connect.process.descriptors import release_descriptors
+from connect.process.peer import is_outsider
 from connect.process.signals import RELAYED, shell_status, signal_name
 from connect.process.terminal import restore_terminal
 from connect.process.tree import Tree, adopt_orphans, reap_children
 from connect.run.environment import RUN_VARIABLE
+from connect.run.messenger import Messenger
 from connect.run.notices import Notices
-from connect.run.plan import FAULT_EXIT_STATUS, LIMIT_EXIT_STATUS, Plan
+from connect.run.notify import Notifier
+from connect.run.plan import FAULT_EXIT_STATUS, LIMIT_EXIT_STATUS, STOPPED_EXIT_STATUS, Plan
 from connect.run.proxy import serve
 from connect.run.report import report
 from connect.store import liveness
@@ -53,17 +59,22 @@ def supervise(plan: Plan) -> int:
 class _Supervisor:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._marker = (RUN_VARIABLE, plan.record.id)
         self._keeper = Channel(socket.socket(fileno=plan.keeper))
         self._recorder = Recorder(plan.options.home)
         self._account = Account(plan.policy, plan.record, self._recorder.save)
-        self._account.on_breach = self._on_breach
         locator = Locator(plan.routes, Providers(plan.policy.upstreams))
-        self._gateway = Gateway(locator, self._account, Network(os.environ), self._on_fault)
+        self._gateway = Gateway(locator, self._account, Network(os.environ), plan.options.home, self._on_fault)
         self._notices = Notices(self._on_fault)
+        self._notifier = Notifier(plan.options.notify)
+        self._turnstile = self._gateway.turnstile
+        self._turnstile.on_stop = self._on_stop
+        self._turnstile.on_event = Messenger(plan.record, self._notices, self._notifier, quiet=plan.options.quiet)
+        self._runtime_warning: asyncio.TimerHandle | None = None
         self._inspector: Inspector | None = None
         self._faulted = False
         self._cancellation: tuple[Refusal, int] | None = None
-        self._stopping: asyncio.Task[None] | None = None
+        self._stopping: list[asyncio.Task[None]] = []
         self._finished: dict[str, Any] | None = None
         self._keeper_gone = asyncio.Event()
 
@@ -75,7 +86,13 @@ class _Supervisor:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, RELAYED)
         loop.add_reader(self._keeper.fileno(), self._hear_keeper)
         self._account.save()
+        self._warn_of_runtime()
         try:
+            if self._plan.control is not None:
+                may_resume = partial(is_outsider, root=self._plan.keeper_pid, marker=self._marker)
+                await Control(self._gateway, may_resume, self._on_policy).serve(
+                    socket.socket(fileno=self._plan.control)
+                )
             listener = socket.socket(fileno=self._plan.listener)
             await serve(listener, self._gateway, self._plan.interception, self._start_debugging())
         except Exception as error:
@@ -107,22 +124,39 @@ class _Supervisor:
         for message in messages or ():
             match message["kind"]:
                 case "deadline":
-                    allowed = format_duration(self._plan.policy.max_runtime or 0)
-                    reason = Refusal("max_runtime", f"the max_runtime limit of {allowed} was reached")
-                    self._cancel(reason, LIMIT_EXIT_STATUS)
+                    limit = Limit("max_runtime", self._account.policy.max_runtime)
+                    self._cancel(Refusal(limit.name, str(Breach(limit, limit.allowed))), LIMIT_EXIT_STATUS)
                 case "exited":
                     self._keeper.send("stop" if self._cancellation else "release")
                 case "finished":
                     self._finished = message
 
-    def _on_breach(self, breach: Breach) -> None:
-        if self._plan.policy.on_limit == "stop" and self._cancellation is None:
-            self._cancel(Refusal(breach.limit, str(breach)), LIMIT_EXIT_STATUS)
-            self._stopping = asyncio.create_task(self._stop_after_delivery())
+    def _on_policy(self, policy: Policy) -> None:
+        if policy.max_runtime is not None:
+            self._keeper.send("move_deadline", deadline=self._plan.started + policy.max_runtime)
+            self._warn_of_runtime()
 
-    async def _stop_after_delivery(self) -> None:
+    def _warn_of_runtime(self) -> None:
+        if self._runtime_warning:
+            self._runtime_warning.cancel()
+        allowed, elapsed = self._account.policy.max_runtime, wall_seconds() - self._plan.started
+        if allowed is None or self._cancellation or elapsed >= allowed:
+            return
+        if (wait := allowed * float(WARNING_SHARE) - elapsed) > 0:
+            # Looked at each minute, since the loop's clock stands still while the machine sleeps.
+            self._runtime_warning = asyncio.get_running_loop().call_later(min(wait, 60), self._warn_of_runtime)
+        else:
+            self._turnstile.warn(Standing(Limit("max_runtime", allowed), round(elapsed)))
+
+    def _on_stop(self, reason: Refusal) -> None:
+        by_user = reason is STOPPED_BY_USER
+        self._cancel(reason, STOPPED_EXIT_STATUS if by_user else LIMIT_EXIT_STATUS)
+        patience = self._plan.policy.stop_grace if by_user else MAX_DELIVERY_SECONDS
+        self._stopping.append(asyncio.create_task(self._stop_after_delivery(patience)))
+
+    async def _stop_after_delivery(self, patience: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._gateway.idle.wait(), MAX_DELIVERY_SECONDS)
+            await asyncio.wait_for(self._gateway.idle.wait(), patience)
         await asyncio.sleep(_READING_SECONDS)
         self._keeper.send("stop")
 
@@ -132,7 +166,7 @@ class _Supervisor:
 
     def _cancel(self, reason: Refusal, exit_status: int) -> None:
         self._cancellation = self._cancellation or (reason, exit_status)
-        self._account.close(reason)
+        self._turnstile.close(reason)
 
     def _on_loop_error(self, context: dict[str, Any]) -> None:
         error = context.get("exception")
@@ -163,18 +197,20 @@ class _Supervisor:
         record.duration_ms = round((wall_seconds() - plan.started) * 1000)
         record.ended_processes, record.surviving_processes = finished["ended"], finished["survivors"]
         record.outputs = [output.check() for output in plan.outputs]
+        if self._cancellation:
+            self._turnstile.announce("stop", reason.reason, reason.code)
         self._account.save()
         self._recorder.close()
         liveness.release(plan.options.home, record.id)
         self._notices.close()
-        notes = self._inspector.close() if self._inspector else []
+        notes = [*(self._inspector.close() if self._inspector else []), *self._notifier.close()]
         report(plan, self._recorder, unreachable=self._gateway.unreachable, faulted=self._faulted, notes=notes)
         return status
 
     def _end_orphans(self) -> dict[str, Any]:
         """The keeper was killed, and its children are ours now."""
         self._cancel(Refusal("internal_error", "Connect's keeper process was killed"), FAULT_EXIT_STATUS)
-        marker = None if adopt_orphans() else (RUN_VARIABLE, self._plan.record.id)
+        marker = None if adopt_orphans() else self._marker
         survivors = Tree(reap_children, marker).end(self._plan.policy.stop_grace)
         self._plan.scratch.remove()
         return {"status": FAULT_EXIT_STATUS, "ended": [], "survivors": survivors}

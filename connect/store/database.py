@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from connect.core.errors import StoreError
+from connect.core.errors import LedgerBusy, StoreError
 from connect.store.home import private
 from connect.store.migrations import MIGRATIONS
 
@@ -37,6 +37,11 @@ class Database:
 
     def writing(self) -> AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN IMMEDIATE")
+
+    def never_wait(self) -> None:
+        """For use on an event loop: no waiting for a lock, and checkpoints are left to other connections."""
+        self._connection.execute("PRAGMA busy_timeout = 0")
+        self._connection.execute("PRAGMA wal_autocheckpoint = 0")
 
     def close(self) -> None:
         self._connection.close()
@@ -84,4 +89,7 @@ class Database:
             cause = getattr(error, "strerror", None) or error
             damaged = type(error) is sqlite3.DatabaseError
             advice = " Move it aside to start a new one." if damaged else ""
-            raise StoreError(f"Cannot use the ledger {self._path}: {cause}.{advice}") from None
+            busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            raise (LedgerBusy if busy else StoreError)(
+                f"Cannot use the ledger {self._path}: {cause}.{advice}"
+            ) from None

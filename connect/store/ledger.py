@@ -1,14 +1,20 @@
 """The history of runs and their calls."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 
+from connect.core.budget import Standing, Totals
 from connect.core.errors import ConnectError, StoreError
+from connect.core.limits import Limit
 from connect.core.records import CallRecord, RunRecord
 from connect.store import liveness
+from connect.store.budgets import budget_standings, release_dead_holds
+from connect.store.calls import charge_lost_calls, write_calls
 from connect.store.database import BUSY_TIMEOUT_SECONDS, Database
 from connect.store.home import Home
-from connect.store.rows import Row, call_from, call_row, run_from
+from connect.store.rows import CALL_COLUMNS, Row, call_from, run_from, run_row
 
 _PAGE = 5_000
 
@@ -24,11 +30,14 @@ class Ledger:
 
     def save(self, run: Row, calls: Iterable[CallRecord] = ()) -> None:
         """One transaction, so that a run's totals always agree with its calls."""
-        rows = [call_row(run[0], call) for call in calls]
         with self._database.writing() as connection:
             connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", run)
-            if rows:
-                connection.executemany(f"INSERT OR REPLACE INTO calls VALUES ({_slots(rows[0])})", rows)
+            write_calls(connection, run[0], run[1], calls)
+
+    def budget_standings(self, limits: Iterable[Limit], agent: str, today: date) -> list[Standing]:
+        with self._database.writing() as connection:
+            release_dead_holds(connection, self._home)
+            return budget_standings(connection, limits, agent, today)
 
     def runs(self, *, agent: str | None = None, limit: int | None = None) -> list[RunRecord]:
         """Newest first."""
@@ -50,7 +59,7 @@ class Ledger:
         for start in range(0, run.totals.model_calls, _PAGE):
             with self._database.reading() as connection:
                 rows = connection.execute(
-                    "SELECT * FROM calls WHERE run_id = ? AND number > ? AND number <= ? ORDER BY number",
+                    f"SELECT {CALL_COLUMNS} FROM calls WHERE run_id = ? AND number > ? AND number <= ? ORDER BY number",
                     (run.id, start, min(start + _PAGE, run.totals.model_calls)),
                 ).fetchall()
             for call in map(call_from, rows):
@@ -81,14 +90,16 @@ class Ledger:
             run = self._read(connection.execute("SELECT record FROM runs WHERE id = ?", (run.id,)).fetchone()[0])
             if run.status != "running":
                 return run
-            in_flight = connection.execute(
-                "SELECT * FROM calls WHERE run_id = ? AND outcome = 'running'", (run.id,)
-            ).fetchall()
-        for call in map(call_from, in_flight):
-            run.totals.add(call.usage, call.cost_usd, estimated=True)
-        run.status, run.error_message = "lost", "Connect was killed, or the machine went down"
+            # Counted afresh, since a run with a budget writes its calls ahead of its totals.
+            run.totals = Totals()
+            rows = connection.execute(f"SELECT {CALL_COLUMNS} FROM calls WHERE run_id = ?", (run.id,))
+            for call in map(call_from, rows):
+                run.totals.model_calls = max(run.totals.model_calls, call.number)
+                run.totals.add(call.usage, call.cost_usd, estimated=call.estimated)
+        run.status, run.error_message, run.paused = "lost", "Connect was killed, or the machine went down", False
+        # A ledger that cannot be written can still be read.
+        with suppress(StoreError), self._database.writing() as connection:
+            charge_lost_calls(connection, run.id)
+            connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", run_row(run))
+            liveness.release(self._home, run.id)
         return run
-
-
-def _slots(row: Row) -> str:
-    return ", ".join("?" * len(row))

@@ -20,8 +20,13 @@ def hold(home: Home, run_id: str) -> int:
 
 
 def release(home: Home, run_id: str) -> None:
-    with suppress(OSError):
-        _lock(home, run_id).unlink()
+    for path in (control_socket(home, run_id), _lock(home, run_id)):
+        with suppress(OSError):
+            path.unlink()
+
+
+def control_socket(home: Home, run_id: str) -> Path:
+    return home.live / f"{run_id}.sock"
 
 
 def is_alive(home: Home, run_id: str) -> bool:

@@ -2,14 +2,20 @@
 
 import json
 from dataclasses import asdict
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from connect.core.budget import Totals
-from connect.core.records import CallRecord, OutputCheck, Refused, RunRecord
+from connect.core.limits import Amount
+from connect.core.records import CallRecord, Event, OutputCheck, Refused, RunRecord
 from connect.core.usage import Usage
 
 Row = tuple[Any, ...]
+
+_NANO = 10**9
+_MAX_NANO = 10**15
+"""A million dollars a call, so that no sum overflows."""
 
 
 def run_row(run: RunRecord) -> Row:
@@ -23,17 +29,21 @@ def run_from(record: str) -> RunRecord:
     values.update(
         totals=Totals(**totals),
         refusals=[Refused(**kind) for kind in values["refusals"]],
+        events=[Event(**event) for event in values["events"]],
         outputs=[OutputCheck(**output) for output in values["outputs"]],
     )
     return RunRecord(**values)
 
 
-def call_row(run_id: str, call: CallRecord) -> Row:
+def call_row(run_id: str, agent: str, call: CallRecord) -> Row:
     usage = call.usage
+    hold = (call.hold or call.amount) if call.outcome == "running" else Amount()
     return (
         run_id,
         call.number,
+        agent,
         call.started_at,
+        date.fromtimestamp(call.started_at).isoformat(),
         call.upstream,
         call.model,
         usage.input_tokens,
@@ -43,25 +53,47 @@ def call_row(run_id: str, call: CallRecord) -> Row:
         usage.cache_write_1h_tokens,
         usage.web_searches,
         None if call.cost_usd is None else str(call.cost_usd),
+        None if call.cost_usd is None else to_nano(call.cost_usd),
+        call.cost_source,
         call.estimated,
         call.outcome,
         call.status,
         call.duration_ms,
+        hold.input_tokens,
+        hold.output_tokens,
+        to_nano(hold.cost_usd),
+        call.shared_id,
     )
+
+
+CALL_COLUMNS = (
+    "number, started_at, upstream, model, input_tokens, output_tokens, cached_input_tokens, cache_write_tokens, "
+    "cache_write_1h_tokens, web_searches, cost_usd, cost_source, estimated, outcome, status, duration_ms"
+)
 
 
 def call_from(row: Row) -> CallRecord:
-    _, number, started_at, upstream, model, *counts, cost, estimated, outcome, status, duration_ms = row
-    cost_usd = None if cost is None else Decimal(cost)
+    """From `CALL_COLUMNS`."""
+    number, started_at, upstream, model, *counts, cost, source, estimated, outcome, status, duration_ms = row
     return CallRecord(
-        number,
-        started_at,
-        upstream,
-        model,
-        Usage(*counts),
-        cost_usd,
-        bool(estimated),
-        outcome,
-        status,
-        duration_ms,
+        number=number,
+        started_at=started_at,
+        upstream=upstream,
+        model=model,
+        usage=Usage(*counts),
+        cost_usd=None if cost is None else Decimal(cost),
+        cost_source=source,
+        estimated=bool(estimated),
+        outcome="interrupted" if outcome == "lost" else outcome,
+        status=status,
+        duration_ms=duration_ms,
     )
+
+
+def to_nano(dollars: Decimal) -> int:
+    """SQLite sums integers exactly, so sums of money are kept in billionths of a dollar."""
+    return min(round(dollars * _NANO), _MAX_NANO)
+
+
+def from_nano(nano: int) -> Decimal:
+    return Decimal(nano) / _NANO

@@ -13,10 +13,11 @@ from connect.gateway.network import Network
 from connect.gateway.providers import Providers
 from connect.gateway.routes import Routes
 from connect.run.proxy import serve
+from connect.store.home import Home
 
 
 @pytest.fixture
-def send(provider):
+def send(provider, home):
     """Sends chat calls in turn through a gateway in this process, where its code can be made to fail."""
 
     async def through(policy, bodies, closed):
@@ -25,7 +26,11 @@ def send(provider):
             routes = Routes(listener.getsockname()[1])
             url = routes.add("openai", "openai", provider.url, closed)
             gateway = Gateway(
-                Locator(routes, Providers({})), Account(policy, record, lambda *_: None), Network({}), faults.append
+                Locator(routes, Providers({})),
+                Account(policy, record, lambda *_: None),
+                Network({}),
+                Home(home),
+                faults.append,
             )
             await serve(listener, gateway)
             async with httpx.AsyncClient(base_url=url, timeout=20) as client:

@@ -19,9 +19,9 @@ def broken(*_, **__):
         "routes.Routes.resolve",
         "locator.classify",
         "gateway.read_request",
-        "account.check_request",
-        "account.Budget.exhausted",
-        "account.Account.admit",
+        "turnstile.check_request",
+        "turnstile.exhausted",
+        "holds.Holds.of",
         "account.Account.begin",
         "usage_option.UsageOption.ask",
         "gateway.Gateway.begin",
@@ -50,8 +50,8 @@ def test_a_fault_in_the_refusal_itself_lets_nothing_through(send, provider, monk
         "reply.ReplyMeter.feed",
         "openai.ChatReader.read",
         "openai.ChatReader.usage",
-        "account.PriceList.cost",
-        "account.Budget.overspent",
+        "charges.Charges.of",
+        "turnstile.overspent",
     ],
 )
 def test_a_fault_in_metering_delivers_that_reply_and_lets_no_more_calls_past_a_limit(

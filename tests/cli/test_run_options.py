@@ -14,7 +14,7 @@ from tests.support.policies import EVERY_KEY
         (["--max-model-calls", "1.5"], "not a whole number"),
         (["--max-cost", "5"], "--max-cost-usd"),
         (["--allow-model", "a,b"], "repeat the option"),
-        (["--on-limit", "warn"], "'stop', 'block'"),
+        (["--on-limit", "warn"], "'stop', 'pause', 'block'"),
         (["--agent", " "], "--agent"),
         (["--policy", "missing.json"], "Cannot read missing.json"),
         (["--policy", "a.json", "--policy", "b.json"], "give one policy file"),
@@ -72,6 +72,8 @@ def test_every_limit_flag_overrides_its_camel_case_key(connect):
         "--max-input-tokens": ("maxInputTokens", 2),
         "--max-output-tokens": ("maxOutputTokens", 3),
         "--max-model-calls": ("maxModelCalls", 4),
+        "--max-daily-cost-usd": ("maxDailyCostUsd", 1.5),
+        "--max-repeats": ("maxRepeats", 2),
         "--on-limit": ("onLimit", "stop"),
         "--stop-grace": ("stopGrace", "0s"),
     }

@@ -107,7 +107,7 @@ def test_null_never_switches_anything_off(complaint, key):
         ('{"allowModels": "gpt-4o"}', "allowModels must be a list"),
         ('{"allowModels": ["a", " "]}', "allowModels[1] must be"),
         ('{"allowModels": ["\\ud800"]}', "allowModels[0] must be"),
-        ('{"onLimit": "warn"}', "onLimit must be one of stop, block"),
+        ('{"onLimit": "warn"}', "onLimit must be one of stop, pause, block"),
         ('{"prices": {"m": {"inputPerMTok": 1}}}', "prices.m.outputPerMTok is missing"),
         ('{"upstreams": {"a": {"url": "localhost:1", "kind": "openai"}}}', "upstreams.a.url must be an http"),
         ('{"upstreams": {"a": {"url": "http://localhost", "kind": "x"}}}', "upstreams.a.kind must be one of"),

@@ -4,7 +4,7 @@ import pytest
 
 from connect.core.policy import LongContext, Price
 from connect.core.pricing import PriceList, cost_of
-from connect.core.usage import Reading, Usage
+from connect.core.usage import Usage
 
 M = 1_000_000
 
@@ -62,15 +62,5 @@ def test_searches_carry_a_fee_even_when_none_is_given():
 )
 def test_the_most_specific_pattern_wins_and_an_unknown_model_has_no_price(order, requested, served, cost):
     prices = PriceList(dict(order([("gpt-*", price(2)), ("gpt-4o*", price(3)), ("gpt-4o", price(4))])))
-    assert prices.cost(Reading(Usage(M), served), requested) == (cost, False)
-
-
-def test_extra_work_is_charged_at_its_own_models_price():
-    prices = PriceList({"small": price(1), "large": price(10)})
-    reading = Reading(Usage(M), "small", extras=((None, Usage(M)), ("large", Usage(M))))
-    assert prices.cost(reading, "small") == (12, False)
-
-
-def test_extra_work_by_an_unpriced_model_borrows_the_main_price_and_says_so():
-    reading = Reading(Usage(M), extras=(("unknown", Usage(M)),))
-    assert PriceList({"small": price(1)}).cost(reading, "small") == (2, True)
+    found = prices.find(requested, served)
+    assert (found and found.input_per_mtok) == cost

@@ -35,11 +35,12 @@ def test_a_call_in_flight_is_delivered_whole_before_the_stop(connect, provider):
         yield from events[1:]
 
     provider.respond = lambda request: stream_reply(held()) if request.json.get("stream") else usual_reply(request)
-    with connect.gateway("--max-total-tokens", "100") as run:
-        with open_stream(run, f"{run.openai_url}/chat/completions", stream_options={"include_usage": True}) as reply:
+    with connect.gateway("--max-output-tokens", "15") as run:
+        options = {"stream_options": {"include_usage": True}, "max_tokens": 5}
+        with open_stream(run, f"{run.openai_url}/chat/completions", **options) as reply:
             chunks = reply.iter_raw()
             first = read_through(chunks, events[0])
-            assert [refusal(run.chat()) for _ in range(2)] == [None, "max_total_tokens"]
+            assert [refusal(run.chat()) for _ in range(2)] == [None, "max_output_tokens"]
             # Longer than a stop takes when nothing is in flight.
             release.wait(1)
             release.set()

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from connect.core.policy import Price
-from connect.core.pricing import PriceList
+from connect.core.pricing import PriceList, cost_of
 from connect.core.usage import Usage
 from connect.gateway.request import read_request
 from tests.support.replies import chat, chat_events, chat_usage, event, message_events, response_events
@@ -80,7 +80,8 @@ def test_no_usage_object_gives_a_crash_a_negative_or_a_free_call(first, second):
             assert usage.total_tokens > 0
             assert usage.cached_input_tokens + usage.cache_write_tokens <= usage.input_tokens
             assert usage.cache_write_1h_tokens <= usage.cache_write_tokens
-            assert PRICES.cost(reading, "m")[0] >= 0
+            assert cost_of(usage, PRICES.find("m")) >= 0
+            assert (reading.billing().reported_cost_usd or 0) >= 0
 
 
 @given(st.lists(st.sampled_from([b"data:", b"\n", b"\r", b"{", b"[", b'"usage":', b'_tokens"', b"}"]) | st.binary()))

@@ -56,7 +56,7 @@ def test_the_summary_and_the_ledger_give_the_same_full_record(connect, provider)
 def test_a_live_run_is_listed_with_its_calls_so_far_and_an_unknown_cost_is_null(connect):
     with connect.gateway() as run:
         assert [(live["status"], live["exitCode"]) for live in connect.json("runs", "--json")] == [("running", None)]
-        run.chat()
+        run.chat("a-model-of-my-own")
         wait_until(lambda: shown(connect, run)["totalTokens"] == 120)
         assert "running" in connect("runs").stdout
     assert (run.record["costUsd"], run.record["calls"][0]["costUsd"]) == (None, None)

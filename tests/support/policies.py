@@ -14,6 +14,20 @@ EVERY_KEY = {
     "maxTotalTokens": 2000000,
     "maxInputTokens": 1500000,
     "maxOutputTokens": 0,
+    "maxDailyCostUsd": 20,
+    "maxRepeats": 5,
+    "budgets": [
+        {
+            "period": "month",
+            "scope": "all",
+            "maxModelCalls": 9,
+            "maxCostUsd": 200,
+            "maxTotalTokens": 8,
+            "maxInputTokens": 7,
+            "maxOutputTokens": 6,
+        }
+    ],
+    "priceCatalog": True,
     "allowModels": ["claude-*", "gpt-4o*", "modèle"],
     "allowUnmetered": ["/images/*"],
     "onLimit": "block",
@@ -22,5 +36,5 @@ EVERY_KEY = {
         "gpt-4o": {"inputPerMTok": 2.5, "outputPerMTok": 10},
         "claude-*": {**RATES, "perWebSearch": 0.01, "longContext": {**RATES, "aboveInputTokens": 200000}},
     },
-    "upstreams": {"local": {"url": "http://localhost:11434", "kind": "openai"}},
+    "upstreams": {"local": {"url": "http://localhost:11434", "kind": "openai", "provider": "groq"}},
 }

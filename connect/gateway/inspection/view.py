@@ -10,7 +10,7 @@ from mitmproxy.contentviews import Contentview, Metadata
 from mitmproxy.http import HTTPFlow, Request
 
 from connect.core.records import Json
-from connect.gateway.inspection.assembly import Assembled, Part, assemble, reader_for
+from connect.gateway.assembly import Assembled, Part, assemble, reader_for
 from connect.gateway.openai import LAST_EVENTS
 from connect.gateway.sse import event_data, split_events
 

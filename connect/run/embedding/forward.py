@@ -17,11 +17,10 @@ from OpenSSL import SSL
 from connect.core.errors import PolicyError
 from connect.gateway.gateway import Gateway
 from connect.gateway.onward import send_to, tunnel_spec
-from connect.gateway.routes import UNROUTED
+from connect.gateway.routes import PROXY_USER, UNROUTED
 from connect.run.authority import Authority
 from connect.run.embedding.hooks import Hooks
 from connect.run.embedding.layers import GatewayLayer
-from connect.run.interception import PROXY_USER
 
 
 class ForwardProxy:

@@ -1,0 +1,73 @@
+"""`connect runs pause`, `resume` and `stop`."""
+
+import time
+from contextlib import closing
+from typing import Any
+
+import click
+
+from connect.cli.limit_options import amount_options
+from connect.cli.options import current_home, home_option, run_argument
+from connect.config.effective import as_json
+from connect.core.errors import ConnectError
+from connect.core.policy import LIMITS, Policy
+from connect.core.records import Json
+from connect.core.text import camel_case, printable
+from connect.store import liveness
+from connect.store.control_socket import send_control
+from connect.store.ledger import Ledger
+
+_RESUMABLE_KEYS = {camel_case(name) for name in (*LIMITS, "budgets", "prices", "price_catalog")}
+_STOP_WAIT_SECONDS = 30.0
+
+
+@click.command()
+@run_argument
+@home_option
+def pause(reference: str) -> None:
+    """Hold a live run's new model calls. The agent stays alive."""
+    _send(reference, {"action": "pause"})
+
+
+@click.command(epilog="\b\nExample:\n  connect runs resume last --max-cost-usd 10")
+@run_argument
+@amount_options
+@click.option("--policy", metavar="FILE", help="Take limits, budgets and prices from this file.")
+@home_option
+def resume(reference: str, policy: str | None, **flags: Any) -> None:
+    """Let a paused run go on, with new limits if any are given.
+
+    A limit is the run's new total, not an amount to add.
+    """
+    from connect.config.policy_file import load_policy
+
+    given = as_json((Policy() if policy is None else load_policy(policy)).with_flags(flags))
+    changes = {key: value for key, value in given.items() if key in _RESUMABLE_KEYS and value not in ([], {})}
+    if not changes["priceCatalog"]:
+        del changes["priceCatalog"]
+    _send(reference, {"action": "resume", "changes": changes})
+
+
+@click.command()
+@run_argument
+@home_option
+def stop(reference: str) -> None:
+    """End a live run's command and all that it started. The run exits with 125."""
+    run_id = _send(reference, {"action": "stop"})
+    deadline = time.monotonic() + _STOP_WAIT_SECONDS
+    while liveness.is_alive(current_home(), run_id) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+def _send(reference: str, request: Json) -> str:
+    """Returns the run's id."""
+    home = current_home()
+    # By its whole id, a run can be controlled even while the ledger cannot be read.
+    if not (reference.isalnum() and liveness.is_alive(home, run_id := reference)):
+        with closing(Ledger(home)) as ledger:
+            run = ledger.find(reference)
+        if run.status != "running":
+            raise ConnectError(f"Run {run.id} is not live: its status is {run.status}.")
+        run_id = run.id
+    click.echo(printable(send_control(home, run_id, request)), err=True)
+    return run_id

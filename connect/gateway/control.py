@@ -1,0 +1,77 @@
+"""Answers `connect runs pause`, `resume` and `stop` for one live run."""
+
+import asyncio
+import json
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+
+from connect.core.errors import ConnectError
+from connect.core.policy import LIMITS, Policy
+from connect.core.records import Json
+from connect.core.text import counted
+from connect.gateway.gateway import Gateway
+from connect.gateway.refusals import Refusal
+from connect.process.peer import peer_pid
+
+STOPPED_BY_USER = Refusal("local_cancel", "`connect runs stop` ended it")
+_MAX_REQUEST_BYTES = 8 * 1024 * 1024
+
+
+class Control:
+    def __init__(
+        self, gateway: Gateway, may_resume: Callable[[int], bool], on_policy: Callable[[Policy], None]
+    ) -> None:
+        self._gateway = gateway
+        self._may_resume = may_resume
+        self._on_policy = on_policy
+
+    async def serve(self, listener: socket.socket) -> None:
+        await asyncio.start_unix_server(self._answer, sock=listener, limit=_MAX_REQUEST_BYTES)
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, ValueError):
+            request = json.loads(await reader.readline(), parse_float=Decimal)
+            try:
+                reply = {"message": self._obey(request, peer_pid(writer.get_extra_info("socket")))}
+            except ConnectError as error:
+                reply = {"error": str(error)}
+            writer.write(json.dumps(reply).encode() + b"\n")
+        writer.close()
+
+    def _obey(self, request: Json, pid: int) -> str:
+        turnstile = self._gateway.turnstile
+        match request:
+            case {"action": "pause"}:
+                turnstile.pause("`connect runs pause` asked for it")
+                return "Paused. Calls that are being answered will finish, and new ones are held."
+            case {"action": "stop"}:
+                turnstile.stop(STOPPED_BY_USER)
+                return "Stopping."
+            case {"action": "resume", "changes": dict(changes)}:
+                if not self._may_resume(pid):
+                    raise ConnectError("A run cannot be resumed, or have its limits raised, from inside itself.")
+                was_paused, held = self._gateway.account.record.paused, turnstile.waiting
+                if changes:
+                    self._change_limits(changes)
+                turnstile.resume()
+                if not was_paused:
+                    return "It was not paused. Its limits have been changed." if changes else "It was not paused."
+                return f"Resumed, with {counted(held, 'call')} held." if held else "Resumed."
+        raise ConnectError("This run does not know that request. Is it of another version of Connect?")
+
+    def _change_limits(self, changes: Json) -> None:
+        """`changes` is in the form of a policy file."""
+        from connect.config.policy_file import parse_policy
+
+        given, policy = parse_policy(changes), self._gateway.account.policy
+        if "budgets" in changes:
+            policy = replace(policy, budgets=given.budgets)
+        flags = {name: getattr(given, name) for name in LIMITS} | {"price_catalog": given.price_catalog or None}
+        policy = replace(policy.with_flags(flags), prices={**policy.prices, **given.prices})
+        policy.require_enforceable()
+        self._gateway.turnstile.use_policy(policy)
+        self._gateway.account.save()
+        self._on_policy(policy)

@@ -1,0 +1,28 @@
+"""Tells the user of a run's warnings and pauses, on stderr and through `--notify`."""
+
+from connect.core.policy import LIMITS
+from connect.core.records import Event, RunRecord
+from connect.process.terminal import is_full_screen
+from connect.run.notices import Notices
+from connect.run.notify import Notifier
+
+_FLAGS = set(LIMITS) - {"max_repeats"}
+
+
+class Messenger:
+    def __init__(self, run: RunRecord, notices: Notices, notifier: Notifier, *, quiet: bool) -> None:
+        self._run = run
+        self._notices = notices
+        self._notifier = notifier
+        self._quiet = quiet
+
+    def __call__(self, event: Event) -> None:
+        self._notifier.tell(event, self._run)
+        # A stop is told by the summary.
+        if event.kind == "stop" or is_full_screen():
+            return
+        if event.kind == "pause":
+            flag = f" --{event.limit.replace('_', '-')} MORE" if event.limit in _FLAGS else ""
+            self._notices.say(f"Paused: {event.message}. To go on: connect runs resume {self._run.id}{flag}")
+        elif not self._quiet:
+            self._notices.say(f"{'Warning' if event.kind == 'warning' else 'Resumed'}: {event.message}.")

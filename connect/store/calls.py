@@ -1,0 +1,69 @@
+"""Writes calls so that each counts once, in whatever order and however often it is written."""
+
+import sqlite3
+from collections.abc import Iterable
+
+from connect.core.records import CallRecord
+from connect.store.rows import call_row
+
+_FIXED = ("run_id", "number", "agent", "started_at", "day", "upstream")
+_SETTLED = (
+    "model",
+    "input_tokens",
+    "output_tokens",
+    "cached_input_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "web_searches",
+    "cost_usd",
+    "cost_nano",
+    "cost_source",
+    "estimated",
+    "outcome",
+    "status",
+    "duration_ms",
+    "held_input_tokens",
+    "held_output_tokens",
+    "held_cost_nano",
+)
+_COLUMNS = (*_FIXED, *_SETTLED, "shared_id")
+_WRITE = f"""
+    INSERT INTO calls ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
+    ON CONFLICT DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in _SETTLED)}
+    WHERE outcome IN ('running', 'lost') AND excluded.outcome != 'running'
+"""
+
+
+def write_calls(connection: sqlite3.Connection, run_id: str, agent: str, calls: Iterable[CallRecord]) -> None:
+    calls = list(calls)
+    connection.executemany(_WRITE, [call_row(run_id, agent, call) for call in calls])
+    for call in calls:
+        if call.shared_id and call.outcome != "running":
+            _count_once(connection, call.shared_id)
+
+
+def charge_lost_calls(connection: sqlite3.Connection, run_id: str) -> None:
+    """Releases a dead run's holds. Its calls in flight are charged their estimates."""
+    lost = connection.execute(
+        "UPDATE calls SET outcome = 'lost' WHERE run_id = ? AND outcome = 'running' RETURNING shared_id", (run_id,)
+    )
+    for (shared_id,) in lost.fetchall():
+        if shared_id:
+            _count_once(connection, shared_id)
+
+
+def _count_once(connection: sqlite3.Connection, shared_id: str) -> None:
+    """Nested runs may price a call differently. The dearest counts, and of equals the innermost."""
+    rows = connection.execute(
+        """
+        SELECT run_id, number, agent, repeat FROM calls WHERE shared_id = ? AND outcome != 'running'
+        ORDER BY outcome = 'lost', cost_nano DESC, input_tokens + output_tokens DESC, started_at
+        """,
+        (shared_id,),
+    ).fetchall()
+    agents: set[str] = set()
+    for run_id, number, agent, was in rows:
+        repeat = bool(agents) + (agent in agents)
+        agents.add(agent)
+        if repeat != was:
+            connection.execute("UPDATE calls SET repeat = ? WHERE run_id = ? AND number = ?", (repeat, run_id, number))
