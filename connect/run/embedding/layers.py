@@ -48,7 +48,8 @@ class _Stream(HttpStream):
             case _:
                 steps = super()._handle_event(event)
         for command in steps:
-            while command.blocking:
+            # Any other true value means that a layer below this one has paused for it.
+            while command.blocking is True:
                 try:
                     answered = isinstance(command, commands.StartHook) and self._parent.hooks.try_now(command)
                     command = steps.send(None if answered else (yield command))
