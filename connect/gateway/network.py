@@ -13,7 +13,7 @@ from connect.core.errors import PolicyError
 
 PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")
 _SYSTEM_ROOTS = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
-_EXTRA_ROOT_VARIABLES = ("REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
+EXTRA_ROOT_VARIABLES = ("REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Network:
 
     def load_roots(self, load: Callable[[str | None, str | None], None]) -> None:
         """Calls `load(file, folder)` for the usual roots, and for those that the agent was told to trust."""
-        named = [self._environment.get(name, "") for name in _EXTRA_ROOT_VARIABLES]
+        named = [self._environment.get(name, "") for name in EXTRA_ROOT_VARIABLES]
         for file in dict.fromkeys([*usual_roots(self._environment), *filter(os.path.isfile, named)]):
             load(file, None)
         if os.path.isdir(folder := self._environment.get("SSL_CERT_DIR", "")):

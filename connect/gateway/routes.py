@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 from connect.core.policy import Kind
+from connect.gateway.late_routes import read_late_route
 
 UNROUTED = ("unrouted.invalid", 80)
 """Where a request is headed until it has been admitted, so that a crash on the way reaches no provider."""
@@ -47,8 +48,9 @@ class Route:
 
 
 class Routes:
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, late_folder: str | None = None) -> None:
         self.port = port
+        self._late_folder = late_folder
         self.token = os.urandom(16).hex()
         self._routes: dict[str, Route] = {}
 
@@ -72,9 +74,17 @@ class Routes:
         bare, mark, query = path.partition("?")
         token, _, rest = bare[1:].partition("/")
         key, _, rest = rest.partition("/")
-        if key in self._routes and token.isascii() and hmac.compare_digest(token, self.token):
-            return self._routes[key], f"/{rest}{mark}{query}"
-        return None
+        if token.isascii() and hmac.compare_digest(token, self.token):
+            route = self._routes.get(key) or self._late(key)[0]
+            hidden_path = ""
+        else:
+            route, hidden_path = self._late(token)
+        return (route, f"{hidden_path}/{rest}{mark}{query}") if route else None
+
+    def _late(self, secret: str) -> tuple[Route | None, str]:
+        if self._late_folder and (late := read_late_route(self._late_folder, secret)):
+            return Route.to(late.name, late.kind, late.url, key=secret), late.hidden_path
+        return None, ""
 
     def url_for(self, route: Route, path: str) -> str:
         return f"http://127.0.0.1:{self.port}/{self.token}/{route.key}{path}"

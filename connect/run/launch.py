@@ -38,14 +38,14 @@ _FIRST_WRITE_SECONDS = 0.1
 def launch(options: RunOptions, policy: Policy) -> NoReturn:
     reserved = reserve_closed_streams()
     listener = _listen()
-    routes = Routes(listener.getsockname()[1])
+    scratch = Scratch()
+    routes = Routes(listener.getsockname()[1], scratch.path)
     record = RunRecord(
         id=os.urandom(6).hex(),
         agent=options.agent,
         started_at=time.time(),
         limits=limits_json(policy),
     )
-    scratch = Scratch()
     try:
         command, interception = _prepare(options, policy, routes, record.id, scratch)
     except BaseException:

@@ -1,29 +1,38 @@
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from connect.core.errors import PolicyError
 from connect.store.home import private
 
 
-@dataclass(slots=True)
+def _unused_path() -> str:
+    folders = (folder for folder in (os.environ.get("TMPDIR", ""), "/tmp") if os.access(folder, os.W_OK | os.X_OK))
+    return os.path.abspath(os.path.join(next(folders, "/var/tmp"), f"connect-{os.urandom(12).hex()}"))
+
+
+@dataclass(frozen=True, slots=True)
 class Scratch:
-    """A private folder for files that the command needs. It is made on first use, and removed with the run."""
+    """A private folder for files that the command needs. It is made on first use, and removed with the run.
 
-    path: str | None = None
+    Its name is chosen at once, so that a process inside the run can be the first to use it.
+    """
 
-    def write(self, name: str, content: bytes) -> str:
+    path: str = field(default_factory=_unused_path)
+
+    def write(self, name: str, content: bytes, *, executable: bool = False) -> str:
         """Returns the file's path."""
-        import tempfile
-
+        path = os.path.join(self.path, name)
         try:
-            self.path = self.path or tempfile.mkdtemp(prefix="connect-")
-            with open(path := os.path.join(self.path, name), "xb", opener=private) as file:
+            for folder in (self.path, os.path.dirname(path)):
+                os.makedirs(folder, 0o700, exist_ok=True)
+            with open(path, "xb", opener=private) as file:
                 file.write(content)
+            if executable:
+                os.chmod(path, 0o700)
         except OSError as error:
             raise PolicyError(f"This run needs a temporary file, which cannot be written: {error.strerror}.") from None
         return path
 
     def remove(self) -> None:
-        if self.path:
-            shutil.rmtree(self.path, ignore_errors=True)
+        shutil.rmtree(self.path, ignore_errors=True)
