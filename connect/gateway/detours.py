@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mitmproxy.http import Headers
 
+from connect.gateway.providers import CHATGPT_URL
 from connect.gateway.routes import Route, Routes
 
 _LOCATION = re.compile(r"/locations/([a-z0-9-]+)/")
@@ -21,6 +22,10 @@ def as_intended(routes: Routes, route: Route, path: str, headers: Headers) -> tu
             if azure is None:
                 return replace(route, closed=_NO_AZURE), path
             return azure, f"{azure.base_path}/openai{route.below_base(path)}"
+        case "api.openai.com" if "chatgpt-account-id" in headers:
+            # Codex picks its default host by its login, which can sit in a keyring or change during a run.
+            chatgpt = Route.to("chatgpt", "openai", CHATGPT_URL, key=route.key)
+            return chatgpt, f"{chatgpt.base_path}{chatgpt.below_base(route.below_base(path))}"
         case "api.anthropic.com" if path.startswith(("/messages", "/files", "/skills", "/models")):
             # For the Vercel AI SDK the base URL includes the version, and for Anthropic's own it does not.
             return route, f"/v1{path}"
