@@ -1,0 +1,103 @@
+"""Where Claude Code keeps its settings, and how it reads them."""
+
+import codecs
+import json
+import os
+import sys
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+Settings = dict[str, Any]
+
+SOURCES = ("user", "project", "local")
+_MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+
+
+class ClaudeFiles:
+    def __init__(self, environment: Mapping[str, str], folder: str) -> None:
+        self._home = environment.get("HOME") or os.path.expanduser("~")
+        self._folder = os.path.realpath(folder)
+        moved = environment.get("CLAUDE_CONFIG_DIR")
+        self._config = os.path.join(folder, moved or os.path.join(self._home, ".claude"))
+        older = os.path.join(self._config, ".config.json")
+        usual = os.path.join(self._config if moved else self._home, ".claude.json")
+        self.state = older if os.path.exists(older) else usual
+        self.user = os.path.join(self._config, "settings.json")
+
+    def paths(self, sources: Collection[str] = SOURCES) -> list[str]:
+        """Weakest first. The state file applies whichever sources are chosen."""
+        local_folders = dict.fromkeys([self._folder, self._repository()])
+        by_source = {
+            "user": [self.user],
+            "project": [os.path.join(self._folder, ".claude", "settings.json")],
+            "local": [os.path.join(folder, ".claude", "settings.local.json") for folder in local_folders],
+        }
+        return [self.state, *(path for source in SOURCES if source in sources for path in by_source[source])]
+
+    def trusts_folder(self) -> bool:
+        projects = section(read_settings(self.state), "projects")
+        folders = [self._repository(), *_upwards(self._folder, until=self._checkout())]
+        return any(section(projects, folder).get("hasTrustDialogAccepted") is True for folder in folders)
+
+    def _checkout(self) -> str | None:
+        return next((up for up in _upwards(self._folder) if os.path.exists(os.path.join(up, ".git"))), None)
+
+    def _repository(self) -> str:
+        """Local settings are at the top of the repository, which for a worktree is the main checkout."""
+        top = self._checkout() or self._folder
+        own = os.path.join(top, read_text(os.path.join(top, ".git")).removeprefix("gitdir:").strip())
+        if common := read_text(os.path.join(own, "commondir")).strip():
+            return os.path.dirname(os.path.realpath(os.path.join(own, common)))
+        return top
+
+
+def managed_settings() -> dict[str, Settings]:
+    """An administrator's settings by path, weakest first. They beat every other source."""
+    import glob
+
+    drop_ins = sorted(glob.glob(os.path.join(_MANAGED_FOLDER, "managed-settings.d", "*.json")))
+    found = {path: read_settings(path) for path in (os.path.join(_MANAGED_FOLDER, "managed-settings.json"), *drop_ins)}
+    for path in glob.glob("/Library/Managed Preferences/**/com.anthropic.claudecode.plist", recursive=True):
+        import plistlib
+
+        with suppress(OSError, ValueError), open(path, "rb") as file:
+            found[path] = plistlib.load(file)
+    return found
+
+
+def read_text(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            content = file.read()
+    except OSError:
+        return ""
+    return content.decode("utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig", "replace")
+
+
+def parse_settings(text: str) -> Settings | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(settings := json.loads(text.strip() or "{}"), dict):
+            return settings
+    return None
+
+
+def read_settings(path: str) -> Settings:
+    """Claude Code skips a file that is not strict JSON, with a warning of its own."""
+    return parse_settings(read_text(path)) or {}
+
+
+def section(settings: Settings, *keys: str) -> Settings:
+    for key in keys:
+        settings = value if isinstance(value := settings.get(key), dict) else {}
+    return settings
+
+
+def variables_in(settings: Settings) -> dict[str, str]:
+    pairs = section(settings, "env").items()
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in pairs}
+
+
+def _upwards(folder: str, until: str | None = None) -> list[str]:
+    parent = os.path.dirname(folder)
+    return [folder] if folder in (parent, until) else [folder, *_upwards(parent, until)]
