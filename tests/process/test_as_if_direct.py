@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 
@@ -112,6 +113,7 @@ def test_the_environment_gains_only_connects_own_variables(connect, locale):
     assert added.pop("CONNECT_RUN_ID") == run.record["id"]
     assert added.pop("OPENAI_API_BASE") == seen["OPENAI_BASE_URL"]
     assert added.pop("ANTHROPIC_VERTEX_BASE_URL").startswith("http://127.0.0.1:")
+    assert len(json.loads(added.pop("CONNECT_GATEWAYS"))) == 1
     assert added == given
 
 
