@@ -3,13 +3,20 @@ BIN := $(VENV)/bin
 # An explicit interpreter keeps uv away from pyenv's inactive shims.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint format docs bench clean
+CLIENTS := .cache/clients
+
+.PHONY: demo test clients test-clients lint format docs bench clean
 
 demo: $(VENV)/.product
 	@$(BIN)/connect demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --quiet --numprocesses auto
+
+clients: $(CLIENTS)/.installed
+
+test-clients: $(VENV)/.dev clients
+	sh tests/clients/isolated $(BIN)/pytest --quiet -rs tests/clients $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -41,3 +48,14 @@ $(VENV)/.product: pyproject.toml | $(BIN)/uv
 $(VENV)/.dev: $(VENV)/.product
 	@$(INSTALL) --compile-bytecode --group dev
 	@touch $@
+
+$(CLIENTS)/.installed: tests/clients/package.json tests/clients/requirements.txt | $(BIN)/uv
+	@rm -rf $(CLIENTS) && mkdir -p $(CLIENTS) && cp tests/clients/package.json $(CLIENTS)
+	@if command -v npm >/dev/null; then \
+		set -e; \
+		npm install --prefix $(CLIENTS) --no-package-lock --no-audit --no-fund --loglevel error; \
+		$(INSTALL) --compile-bytecode --target $(CLIENTS)/python --requirements tests/clients/requirements.txt; \
+		touch $@; \
+	else echo "npm was not found, so Claude Code and Codex are not installed and their tests will skip." >&2; fi
+
+-include tests/sdks/sdks.mk
