@@ -16,12 +16,14 @@ from connect.gateway.routes import PROXY_USER
 from connect.gateway.wire_json import as_ascii
 
 _HEADER = "x-connect-call"
-_GATEWAY_PATH = re.compile(r"/[0-9a-f]{32}/\d+")
+_GATEWAY_PATH = re.compile(r"/[0-9a-f]{32}/.")
 _MARK = re.compile(rb'\{"x-connect-call":"([0-9a-f]+)",')
 
 
 def leads_to_outer_run(exchange: Exchange, network: Network, providers: Providers) -> bool:
     route = exchange.route
+    if not network.is_inside_run:
+        return False
     if route.host == "127.0.0.1" and _GATEWAY_PATH.match(route.base_path):
         return True
     with suppress(PolicyError):

@@ -10,6 +10,7 @@ from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from connect.core.errors import PolicyError
+from connect.gateway.routes import RUN_VARIABLE
 
 PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")
 _SYSTEM_ROOTS = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
@@ -27,6 +28,7 @@ class Proxy:
 class Network:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
+        self.is_inside_run = RUN_VARIABLE in environment
         self._proxies = {name: either_case(environment, name) for name in PROXY_VARIABLES}
         self._exceptions = no_proxy_entries(environment)
         self.proxy_for = lru_cache(maxsize=256)(self._proxy_for)

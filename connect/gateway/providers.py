@@ -59,7 +59,7 @@ class Providers:
     """The known providers, and a policy's upstreams."""
 
     def __init__(self, upstreams: Mapping[str, Upstream]) -> None:
-        named = [Route.named(name, upstream) for name, upstream in upstreams.items()]
+        named = [Route.of(name, upstream) for name, upstream in upstreams.items()]
         self._routes = [*sorted(named, key=lambda route: -len(route.base_path)), *(Route.to(*row) for row in _KNOWN)]
         self.at = lru_cache(maxsize=256)(self._at)
 

@@ -14,6 +14,7 @@ UNROUTED = ("unrouted.invalid", 80)
 IDLE_SECONDS = 7 * 24 * 3600
 """mitmproxy's own timeout of ten minutes would cut off a model that thinks for longer."""
 
+RUN_VARIABLE = "CONNECT_RUN_ID"
 PROXY_USER = "connect"
 
 _SECURE_SCHEMES = ("https", "wss")
@@ -46,7 +47,7 @@ class Route:
         return cls(name, kind, scheme, parts.hostname or "", parts.port or usual_port, authority, path, closed, key)
 
     @classmethod
-    def named(cls, name: str, upstream: Upstream, key: str | None = None) -> "Route":
+    def of(cls, name: str, upstream: Upstream, key: str | None = None) -> "Route":
         return replace(cls.to(name, upstream.kind, upstream.url, key=key), is_named=True, provider=upstream.provider)
 
     @property
@@ -70,7 +71,7 @@ class Routes:
         return self._add(replace(Route.to(name, kind, url, closed), for_langchain=for_langchain), url)
 
     def add_upstream(self, name: str, upstream: Upstream) -> str:
-        return self._add(Route.named(name, upstream), upstream.url)
+        return self._add(Route.of(name, upstream), upstream.url)
 
     def _add(self, route: Route, url: str) -> str:
         key = str(len(self._routes))

@@ -52,7 +52,7 @@ class _NamedRoutes(Routes):
     def __init__(self, policy: Policy) -> None:
         super().__init__(0)
         upstreams = {**_USUAL_UPSTREAMS, **policy.upstreams}
-        self._routes = {name: Route.named(name, each, key=name) for name, each in upstreams.items()}
+        self._routes = {name: Route.of(name, each, key=name) for name, each in upstreams.items()}
 
     def resolve(self, path: str) -> tuple[Route, str] | None:
         resolved = super().resolve(f"/{self.token}{path}")

@@ -7,9 +7,7 @@ from connect.core.policy import Kind, Policy
 from connect.core.urls import check_base_url, upstream_variable
 from connect.gateway.network import PROXY_VARIABLES, either_case
 from connect.gateway.providers import ANTHROPIC_URL, GEMINI_URL, OPENAI_URL, VERTEX_URL
-from connect.gateway.routes import Routes
-
-RUN_VARIABLE = "CONNECT_RUN_ID"
+from connect.gateway.routes import RUN_VARIABLE, Routes
 
 # Each with the upstream's name, its kind, and where clients go without it. One with no such place is
 # redirected only if it was set: it would otherwise change which API its clients think that they are calling.

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, NoReturn
 from connect.config.effective import limits_json
 from connect.core.policy import Policy
 from connect.core.records import RunRecord, run_json_lines
-from connect.gateway.routes import Routes
+from connect.gateway.routes import RUN_VARIABLE, Routes
 from connect.process.clock import wall_seconds
 from connect.process.command import Command, given_environment
 from connect.process.descriptors import inherited_descriptors, reserve_closed_streams
 from connect.process.keeper import Orders, start_keeper
 from connect.process.terminal import save_terminal
 from connect.run.clients import steer_client
-from connect.run.environment import RUN_VARIABLE, agent_environment
+from connect.run.environment import agent_environment
 from connect.run.outputs import WatchedOutput
 from connect.run.plan import Plan, RunOptions
 from connect.run.registration import register

@@ -19,6 +19,7 @@ from connect.gateway.locator import Locator
 from connect.gateway.network import Network
 from connect.gateway.providers import Providers
 from connect.gateway.refusals import Refusal
+from connect.gateway.routes import RUN_VARIABLE
 from connect.process.channel import Channel
 from connect.process.clock import wall_seconds
 from connect.process.descriptors import release_descriptors
@@ -26,7 +27,6 @@ from connect.process.peer import is_outsider
 from connect.process.signals import RELAYED, shell_status, signal_name
 from connect.process.terminal import restore_terminal
 from connect.process.tree import Tree, adopt_orphans, reap_children
-from connect.run.environment import RUN_VARIABLE
 from connect.run.messenger import Messenger
 from connect.run.notices import Notices
 from connect.run.notify import Notifier
