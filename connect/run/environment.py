@@ -8,6 +8,7 @@ from connect.core.urls import check_base_url, upstream_variable
 from connect.gateway.network import PROXY_VARIABLES, either_case
 from connect.gateway.providers import ANTHROPIC_URL, GEMINI_URL, OPENAI_URL, VERTEX_URL
 from connect.gateway.routes import RUN_VARIABLE, Routes
+from connect.run.anthropic_profile import profile_url
 
 # Each with the upstream's name, its kind, and where clients go without it. One with no such place is
 # redirected only if it was set: it would otherwise change which API its clients think that they are calling.
@@ -30,6 +31,11 @@ _AMBIGUOUS = (
     "OPENAI_API_BASE was set and OPENAI_BASE_URL was not, so it is unclear which server this key is for. "
     f"Set OPENAI_BASE_URL too: to the same URL, or to {OPENAI_URL}"
 )
+# Likewise, a client goes to its profile's server unless its code gives it a key.
+_PROFILE = (
+    "your Anthropic profile names a server of its own, so it is unclear which server this key is for. "
+    f"Set ANTHROPIC_BASE_URL: to the profile's base_url, or to {ANTHROPIC_URL}"
+)
 
 
 def agent_environment(inherited: Mapping[str, str], policy: Policy, routes: Routes, run_id: str) -> dict[str, str]:
@@ -42,12 +48,15 @@ def agent_environment(inherited: Mapping[str, str], policy: Policy, routes: Rout
 def gateway_variables(inherited: Mapping[str, str], routes: Routes) -> dict[str, str]:
     """Each base URL variable, leading through the gateway to where it led before."""
     preset = {variable: url for variable in BASE_URL_VARIABLES if (url := _preset(inherited, variable))}
-    unclear = "OPENAI_BASE_URL" not in preset and preset.get("OPENAI_API_BASE", OPENAI_URL).rstrip("/") != OPENAI_URL
+    closed = {}
+    if "OPENAI_BASE_URL" not in preset and preset.get("OPENAI_API_BASE", OPENAI_URL).rstrip("/") != OPENAI_URL:
+        closed["OPENAI_BASE_URL"] = _AMBIGUOUS
+    if "ANTHROPIC_BASE_URL" not in preset and (profile_url(inherited) or ANTHROPIC_URL).rstrip("/") != ANTHROPIC_URL:
+        closed["ANTHROPIC_BASE_URL"] = _PROFILE
     exported = {}
     for variable, (name, kind, usual) in BASE_URL_VARIABLES.items():
         if url := preset.get(variable, usual):
-            closed = _AMBIGUOUS if unclear and variable == "OPENAI_BASE_URL" else None
-            exported[variable] = routes.add(name, kind, url, closed)
+            exported[variable] = routes.add(name, kind, url, closed.get(variable))
     # LlamaIndex reads only OPENAI_API_BASE, but LangChain's Azure classes refuse to start while it is set.
     if "OPENAI_API_BASE" not in preset and "AZURE_OPENAI_ENDPOINT" not in preset:
         exported["OPENAI_API_BASE"] = (
