@@ -5,7 +5,6 @@ from urllib.parse import urljoin, urlsplit
 from mitmproxy.http import HTTPFlow
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from connect.core.errors import PolicyError
 from connect.gateway.addon import Addon
 from connect.gateway.exchange import Exchange
 from connect.gateway.onward import send_to, was_sent
@@ -33,10 +32,7 @@ class ConnectRoute(Addon):
             for name in ("upgrade", "connection", "http2-settings"):
                 request.headers.pop(name, None)
         request.path = exchange.path
-        try:
-            send_to(flow, exchange.route.origin, exchange.route.authority, self.gateway.network)
-        except PolicyError as error:
-            self.gateway.refuse(flow, Refusal("unusable_proxy", str(error)))
+        send_to(flow, exchange.route.origin, exchange.route.authority, self.gateway.network)
 
     def responseheaders(self, flow: HTTPFlow) -> None:
         """Gemini names the address at which a file is to be uploaded."""
@@ -64,6 +60,10 @@ class ConnectRoute(Addon):
             return
         if not was_sent(flow):
             address = f"{exchange.route.host}:{exchange.route.port}"
+            if "Certificate verify failed" in reason:
+                reason += ". For a private authority, name its certificate in SSL_CERT_FILE"
+            elif proxy := self.gateway.network.proxy_for(*exchange.route.origin):
+                reason += f" (through the proxy {proxy.address[0]}:{proxy.address[1]})"
             self.gateway.unreachable[address] = reason
             flow.response = unreachable(exchange.endpoint.kind, address, reason)
         elif flow.killable and not self.gateway.shares_proxy:

@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -26,6 +27,8 @@ from connect.run.addon_files import addon_path
 @home_option
 def addons(policy: str | None, mode: str, agent: str | None, web: bool) -> None:
     """Print a mitmdump command line that loads Connect's addons."""
+    if not re.fullmatch(r"reverse|(reverse|upstream):.+|(regular|socks5|transparent|local|wireguard)\b.*", mode):
+        raise click.BadParameter("use regular, reverse or reverse:URL.", param_hint="--mode")
     if policy is not None:
         effective_policy(policy, {})
     settings = {

@@ -90,6 +90,9 @@ def run(
     if folder := next(filter(os.path.isdir, outputs), None):
         raise click.BadParameter(f"{folder!r} is a folder; name a file in it.", param_hint="--output")
     effective = effective_policy(policy, flags)
+    for flag, path in (("--summary", summary), ("--save-flows", save_flows), *(("--output", each) for each in outputs)):
+        if path is not None and path.startswith("-"):
+            raise click.BadParameter(f"it needs a file's name, and was given {path!r}.", param_hint=flag)
     if summary is not None:
         _check_summary_path(summary, others=[policy, *outputs] if policy else list(outputs))
     if save_flows and os.path.realpath(save_flows) in map(os.path.realpath, filter(None, [policy, summary, *outputs])):

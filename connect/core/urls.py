@@ -11,7 +11,7 @@ def check_base_url(url: str, schemes: tuple[str, ...] = ("http", "https")) -> st
     except ValueError:
         usable = False
     if not usable or " " in url or not url.isprintable():
-        raise ValueError("must be an http:// or https:// URL, such as http://localhost:11434/v1")
+        raise ValueError("must be an http:// or https:// URL")
     return url
 
 

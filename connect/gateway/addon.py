@@ -24,6 +24,7 @@ class Addon:
     def load(self, loader: Loader) -> None:
         for name, default, description in _OPTIONS:
             loader.add_option(name, str, default, description)
+            _make_acceptable(name)
         loaded_addons[type(self).__name__] = True
         # These are read when a client connects, for which `running` can be too late.
         if any(UNROUTED[0] in mode for mode in ctx.options.mode):
@@ -40,3 +41,12 @@ class Addon:
 
     def done(self) -> None:
         loaded_addons[type(self).__name__] = False
+
+
+def _make_acceptable(option: str) -> None:
+    """On a value that it cannot take, mitmproxy would silently run without the addon. Of several, the last counts."""
+    given = ctx.options.deferred.get(option)
+    if hasattr(given, "val"):
+        given = (given.val or [""])[-1]  # type: ignore[union-attr]
+    if option in ctx.options.deferred:
+        ctx.options.deferred[option] = str(given or "")

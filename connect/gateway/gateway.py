@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from mitmproxy.http import HTTPFlow
 from mitmproxy.websocket import WebSocketMessage
 
+from connect.core.errors import PolicyError
 from connect.core.records import Outcome
 from connect.gateway import nesting
 from connect.gateway.account import Account
@@ -19,6 +20,7 @@ from connect.gateway.locator import Locator
 from connect.gateway.network import Network
 from connect.gateway.refusals import INTERNAL_ERROR, LOST_COUNT, Refusal
 from connect.gateway.request import read_request
+from connect.gateway.routes import UNROUTED
 from connect.gateway.turnstile import Turnstile
 from connect.gateway.usage_option import UsageOption
 from connect.gateway.waiting_room import CLIENT_LEFT, Verdict
@@ -74,7 +76,7 @@ class Gateway:
         """The exchange for a request whose headers have come. `None` if it is not for a provider."""
         exchange = self._exchanges.get(flow)
         if exchange is None and (exchange := self.locator.locate(flow)):
-            exchange.is_nested = nesting.leads_to_outer_run(exchange, self.network, self.locator.providers)
+            exchange.is_nested = self.network.is_inside_run and nesting.is_gateway(exchange.route)
             nesting.share_request(exchange, flow.request.headers)
             self._exchanges[flow] = exchange
         return exchange
@@ -177,6 +179,11 @@ class Gateway:
         self.on_fault(error)
 
     def admit(self, flow: HTTPFlow, exchange: Exchange) -> Verdict | asyncio.Future[Verdict]:
+        try:
+            if flow.request.data.host == UNROUTED[0]:
+                self.network.proxy_for(*exchange.route.origin)
+        except PolicyError as error:
+            return Refusal("unusable_proxy", str(error))
         return self.turnstile.admit(exchange, lambda: flow.live and flow.client_conn.connected)
 
     def unchecked(self, exchange: Exchange) -> Refusal | None:

@@ -36,7 +36,9 @@ class LateRoute(NamedTuple):
         parts = urlsplit(self.url)
         user, at, _ = parts.netloc.rpartition("@")
         path = f"/{secret}/{quote(label, safe='')}{self._path.removeprefix(self.hidden_path)}"
-        return parts._replace(scheme="http", netloc=f"{user}{at}127.0.0.1:{port}", path=path).geturl()
+        return parts._replace(
+            scheme="ws" if parts.scheme.startswith("ws") else "http", netloc=f"{user}{at}127.0.0.1:{port}", path=path
+        ).geturl()
 
 
 def file_name(secret: str) -> str:

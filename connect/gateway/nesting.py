@@ -3,16 +3,12 @@
 import os
 import re
 import time
-from contextlib import suppress
 
 from mitmproxy.http import Headers
 from mitmproxy.websocket import WebSocketMessage
 
-from connect.core.errors import PolicyError
 from connect.gateway.exchange import Exchange
-from connect.gateway.network import Network
-from connect.gateway.providers import Providers
-from connect.gateway.routes import PROXY_USER
+from connect.gateway.routes import Route
 from connect.gateway.wire_json import as_ascii
 
 _HEADER = "x-connect-call"
@@ -20,17 +16,8 @@ _GATEWAY_PATH = re.compile(r"/[0-9a-f]{32}/.")
 _MARK = re.compile(rb'\{"x-connect-call":"([0-9a-f]+)",')
 
 
-def leads_to_outer_run(exchange: Exchange, network: Network, providers: Providers) -> bool:
-    route = exchange.route
-    if not network.is_inside_run:
-        return False
-    if route.host == "127.0.0.1" and _GATEWAY_PATH.match(route.base_path):
-        return True
-    with suppress(PolicyError):
-        if (proxy := network.proxy_for(*route.origin)) and proxy.url.startswith(f"http://{PROXY_USER}:"):
-            # An outer run may not intercept a policy's upstream, which must not be sent a turn that we changed.
-            return bool(providers.at(route.host, route.port)) and not (route.is_named and exchange.endpoint.upgrades)
-    return False
+def is_gateway(route: Route) -> bool:
+    return route.host == "127.0.0.1" and _GATEWAY_PATH.match(route.base_path) is not None
 
 
 def share_request(exchange: Exchange, headers: Headers) -> None:

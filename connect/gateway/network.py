@@ -14,7 +14,7 @@ from connect.gateway.routes import RUN_VARIABLE
 
 PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")
 _SYSTEM_ROOTS = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
-EXTRA_ROOT_VARIABLES = ("REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
+EXTRA_ROOT_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +36,10 @@ class Network:
     def load_roots(self, load: Callable[[str | None, str | None], None]) -> None:
         """Calls `load(file, folder)` for the usual roots, and for those that the agent was told to trust."""
         named = [self._environment.get(name, "") for name in EXTRA_ROOT_VARIABLES]
-        for file in dict.fromkeys([*usual_roots(self._environment), *filter(os.path.isfile, named)]):
-            load(file, None)
+        for file in dict.fromkeys(filter(os.path.isfile, [*usual_roots(self._environment), *named])):
+            # A file that cannot be used trusts nobody, and the failure that follows says so.
+            with suppress(Exception):
+                load(file, None)
         if os.path.isdir(folder := self._environment.get("SSL_CERT_DIR", "")):
             load(None, folder)
 
@@ -102,10 +104,15 @@ def _parse_proxy(variable: str, url: str) -> Proxy:
     url = url if "://" in url else f"http://{url}"
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname:
+        if (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and "@" not in parts.path + parts.query + parts.fragment
+        ):
             credentials = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}".encode()
             authorization = f"Basic {base64.b64encode(credentials).decode()}" if parts.username else None
             port = parts.port or (443 if parts.scheme == "https" else 80)
             return Proxy(url, parts.scheme, (parts.hostname, port), authorization)
     # The value is not repeated, since it can hold a password.
-    raise PolicyError(f"{variable.upper()} is not an http:// or https:// proxy, and Connect can use no other kind")
+    advice = "Percent-encode its password" if url.startswith("http") and "@" in url else "Connect can use no other kind"
+    raise PolicyError(f"{variable.upper()} is not an http:// or https:// proxy. {advice}")

@@ -68,7 +68,7 @@ class _SharedGateway(Gateway):
     def __init__(self) -> None:
         self._home = Home.locate(ctx.options.connect_home)
         self._recorder = Recorder(self._home, on_problem=logger.warning)
-        self._policy_problem: str | None = _NO_POLICY
+        self._policy_problem: str | None = None
         self._started = time.monotonic()
         record = RunRecord(id=os.urandom(6).hex(), agent=ctx.options.connect_agent, started_at=time.time())
         account = Account(Policy(), record, self._recorder.save)
@@ -88,19 +88,26 @@ class _SharedGateway(Gateway):
     def read_policy(self) -> None:
         from connect.config.policy_file import load_policy
 
+        known_problem = self._policy_problem
         try:
             self._policy_problem = _NO_POLICY
             if path := ctx.options.connect_policy:
                 policy = load_policy(os.path.expanduser(path))
                 policy.require_enforceable()
+                if "ConnectLimits" not in loaded_addons and (policy.limits or policy.limits_models):
+                    logger.warning("Connect: the policy's limits do not apply unless connect_limits.py is loaded.")
+                    policy = Policy(prices=policy.prices, upstreams=policy.upstreams)
                 # There is no command here to stop.
                 self.turnstile.use_policy(replace(policy, on_limit="block") if policy.on_limit == "stop" else policy)
                 self.locator, self._policy_problem = _locator(policy), None
         except ConnectError as error:
-            self._policy_problem = f"its policy cannot be used. {error}".rstrip(".")
+            self._policy_problem = f"its policy cannot be used. {error}".rstrip(".?")
         # A warning, since an error at start-up would end mitmproxy, and the team's other traffic with it.
-        if self._policy_problem and (ctx.options.connect_policy or "ConnectLimits" in loaded_addons):
-            logger.warning(f"Connect: {self._policy_problem}.")
+        is_needed = bool(ctx.options.connect_policy or "ConnectLimits" in loaded_addons)
+        if self._policy_problem not in (None, known_problem) and is_needed:
+            logger.warning(f"Connect: {self._policy_problem}")
+        # The policy's upstreams are unknown then, so a model call to any host is refused.
+        self.locator.suspects_every_host = self._policy_problem is not None and "ConnectLimits" in loaded_addons
         self.account.save()
 
     def admit(self, flow: HTTPFlow, exchange: Exchange) -> Verdict | asyncio.Future[Verdict]:

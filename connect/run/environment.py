@@ -1,6 +1,7 @@
 """The variables that lead an agent's model calls to the gateway."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from connect.core.errors import PolicyError
 from connect.core.policy import Kind, Policy
@@ -9,6 +10,7 @@ from connect.gateway.network import PROXY_VARIABLES, either_case
 from connect.gateway.providers import ANTHROPIC_URL, GEMINI_URL, OPENAI_URL, VERTEX_URL
 from connect.gateway.routes import RUN_VARIABLE, Routes
 from connect.run.anthropic_profile import profile_url
+from connect.run.clients.gateways import Gateways
 
 # Each with the upstream's name, its kind, and where clients go without it. One with no such place is
 # redirected only if it was set: it would otherwise change which API its clients think that they are calling.
@@ -41,7 +43,8 @@ _PROFILE = (
 def agent_environment(inherited: Mapping[str, str], policy: Policy, routes: Routes, run_id: str) -> dict[str, str]:
     exported = {RUN_VARIABLE: run_id, **gateway_variables(inherited, routes), **no_proxy_for_gateway(inherited)}
     for name, upstream in policy.upstreams.items():
-        exported[upstream_variable(name)] = routes.add_upstream(name, upstream)
+        url = Gateways.named_in(inherited).lead(name, upstream.kind, upstream.url)
+        exported[upstream_variable(name)] = routes.add_upstream(name, replace(upstream, url=url))
     return {**inherited, **exported}
 
 
@@ -53,15 +56,15 @@ def gateway_variables(inherited: Mapping[str, str], routes: Routes) -> dict[str,
         closed["OPENAI_BASE_URL"] = _AMBIGUOUS
     if "ANTHROPIC_BASE_URL" not in preset and (profile_url(inherited) or ANTHROPIC_URL).rstrip("/") != ANTHROPIC_URL:
         closed["ANTHROPIC_BASE_URL"] = _PROFILE
-    exported = {}
+    exported, outer = {}, Gateways.named_in(inherited)
     for variable, (name, kind, usual) in BASE_URL_VARIABLES.items():
         if url := preset.get(variable, usual):
-            exported[variable] = routes.add(name, kind, url, closed.get(variable))
+            exported[variable] = routes.add(name, kind, outer.lead(name, kind, url), closed.get(variable))
     # LlamaIndex reads only OPENAI_API_BASE, but LangChain's Azure classes refuse to start while it is set.
     if "OPENAI_API_BASE" not in preset and "AZURE_OPENAI_ENDPOINT" not in preset:
         exported["OPENAI_API_BASE"] = (
             exported["OPENAI_BASE_URL"]
-            if "OPENAI_BASE_URL" in preset
+            if "OPENAI_BASE_URL" in preset or outer
             else routes.add("openai", "openai", OPENAI_URL, for_langchain=True)
         )
     return exported

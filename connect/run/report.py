@@ -13,8 +13,11 @@ from connect.store.recorder import Recorder
 
 _WENT_AROUND = (
     "No model call came through the gateway, so the model limits were never applied. If the agent did call a "
-    "model, it probably went around Connect: have it take its base URL from OPENAI_BASE_URL or "
-    "ANTHROPIC_BASE_URL, or run it with --intercept."
+    "model, it probably went around Connect: "
+)
+_USE_INTERCEPT = "run it with --intercept, or have it take its base URL from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+_NAME_UPSTREAM = (
+    "name its server, as the agent spells it, in the policy's upstreams, and check that it follows HTTPS_PROXY."
 )
 
 
@@ -28,7 +31,7 @@ def report(
         lines += [f"Could not reach {host}: {why}" for host, why in unreachable.items()]
         saw_nothing = not (record.totals.model_calls or record.refused_calls)
         if plan.policy.limits_models and saw_nothing and record.exit_code not in (NOT_EXECUTABLE, NOT_FOUND):
-            lines.append(_WENT_AROUND)
+            lines.append(_WENT_AROUND + (_NAME_UPSTREAM if options.intercept else _USE_INTERCEPT))
     lines += notes
 
     # What went wrong in Connect itself is said even under --quiet.

@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from connect.core.budget import Standing
@@ -27,6 +27,7 @@ from connect.process.peer import is_outsider
 from connect.process.signals import RELAYED, shell_status, signal_name
 from connect.process.terminal import restore_terminal
 from connect.process.tree import Tree, adopt_orphans, reap_children
+from connect.run.clients.gateways import Gateways
 from connect.run.messenger import Messenger
 from connect.run.notices import Notices
 from connect.run.notify import Notifier
@@ -63,7 +64,8 @@ class _Supervisor:
         self._keeper = Channel(socket.socket(fileno=plan.keeper))
         self._recorder = Recorder(plan.options.home)
         self._account = Account(plan.policy, plan.record, self._recorder.save)
-        locator = Locator(plan.routes, Providers(plan.policy.upstreams))
+        outer = Gateways.named_in(os.environ)
+        locator = Locator(plan.routes, Providers(plan.policy.upstreams), cache(outer.lead) if outer else None)
         self._gateway = Gateway(locator, self._account, Network(os.environ), plan.options.home, self._on_fault)
         self._notices = Notices(self._on_fault)
         self._notifier = Notifier(plan.options.notify)

@@ -146,3 +146,24 @@ def test_a_request_that_mitmproxy_would_stream_cannot_slip_past(connect, provide
     with running(connect, [*words, "--set", "stream_large_bodies=1k"]) as (url, _), pytest.raises(httpx.TransportError):
         httpx.post(f"{url}/v1/chat/completions", json={**CALL, "padding": "x " * 5000})
     assert provider.requests == []
+
+
+def test_of_a_repeated_option_the_last_counts(connect, provider, command_line):
+    words = command_line("--mode", f"reverse:{provider.url}", policy={"maxModelCalls": 9})
+    with running(connect, [*words, "--set", f"connect_policy={connect.policy({'maxModelCalls': 0})}"]) as (url, _):
+        assert codes([httpx.post(f"{url}/v1/chat/completions", json=CALL)]) == ["max_model_calls"]
+
+
+def test_a_bad_policy_does_not_free_the_upstreams_that_it_names(connect, provider, command_line):
+    words = command_line(policy={"maxModelCalls": 9})
+    Path(next(word for word in words if word.startswith("connect_policy=")).partition("=")[2]).write_text("{")
+    with running(connect, words) as (url, _), httpx.Client(proxy=url) as client:
+        replies = [client.post(f"{provider.url}{path}", json=CALL) for path in ("/v1/chat/completions", "/login")]
+    assert codes(replies) == ["bad_policy", 200]
+
+
+def test_limits_that_nothing_enforces_are_not_claimed(connect, provider, command_line):
+    words = command_line("--mode", f"reverse:{provider.url}")
+    with running(connect, [*words, "--set", f"connect_policy={connect.policy({'maxModelCalls': 0})}"]) as (_, log):
+        assert "do not apply" in log.read_text()
+    assert connect.json("runs", "--json")[0]["limits"] == {}

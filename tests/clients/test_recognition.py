@@ -40,3 +40,11 @@ def test_what_env_would_do_is_done():
     invocation = recognised("env -uA --unset=B --chdir=there C=x=y claude", A="1", B="2")
     assert (invocation.environment, invocation.folder) == ({"PATH": "", "C": "x=y"}, "./there")
     assert recognised("env -i A=1 codex").environment == {"A": "1"}
+
+
+def test_a_client_is_found_behind_wrappers(tmp_path):
+    client = tmp_path / "codex"
+    client.touch(mode=0o755)
+    found = recognised(f"timeout -k 5 20 nice {client} exec", PATH="/usr/bin:/bin")
+    assert found[:3] == ("codex", ["timeout", "-k", "5", "20", "nice", str(client)], ["exec"])
+    assert recognised(f"timeout 20 echo {client}", PATH="/usr/bin:/bin") is None

@@ -80,6 +80,8 @@ def test_a_call_that_is_sent_again_takes_the_same_way(connect, company, proxy, s
     [
         ({"HTTPS_PROXY": "http://ada:wrong@{}"}, "407"),
         ({"SSL_CERT_FILE": None}, "Certificate verify failed"),
+        ({"SSL_CERT_FILE": "/nowhere"}, "SSL_CERT_FILE"),
+        ({"HTTPS_PROXY": "http://ada:12#wrong@{}"}, "Percent-encode"),
         ({"HTTPS_PROXY": "socks5://ada:wrong@{}"}, "HTTPS_PROXY is not an http:// or https:// proxy"),
     ],
 )

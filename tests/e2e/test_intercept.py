@@ -160,3 +160,20 @@ def test_the_authority_cannot_vouch_for_another_host(tmp_path, host, accepted):
     leaf = authority.issue(host)[0].public_bytes(Encoding.PEM)
     verify = ["openssl", "verify", "-x509_strict", "-CAfile", tmp_path / "ca.pem"]
     assert (subprocess.run(verify, input=leaf, capture_output=True).returncode == 0) is accepted
+
+
+@pytest.mark.parametrize("way", ["intercepted", "named", "preset"])
+def test_an_outer_run_limits_whatever_the_inner_one_meters(connect, authority, secure, way):
+    options = intercepting(authority, f"{secure.url}/v1")
+    url = {"named": "$CONNECT_UPSTREAM_OWN_URL", "preset": "$OPENAI_BASE_URL"}.get(way, f"{secure.url}/v1")
+    agent = python(f"""
+        import httpx, os
+        for _ in range(2):
+            httpx.post(os.path.expandvars("{url}/chat/completions"), json={CALL})
+    """)
+    inner = ["env", f"OPENAI_BASE_URL={secure.url}/v1", CONNECT, "run", "--policy", connect.policy(options["policy"])]
+    inner += ["--intercept"] if way == "intercepted" else []
+    run = connect.run("--max-model-calls", "1", command=[*inner, "--", *agent], env=options["env"])
+    assert (run.status, charges(run)) == (124, [(100, 20, False)])
+    assert [request.path for request in secure.requests] == ["/v1/chat/completions"]
+    assert "x-connect-call" not in secure.requests[0].headers

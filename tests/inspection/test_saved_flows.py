@@ -189,3 +189,11 @@ def test_a_stuck_file_holds_up_neither_calls_nor_the_end(connect, saved):
     with open(os.open(saved, os.O_RDONLY | os.O_NONBLOCK)), connect.gateway(*SAVE) as run:
         assert [run.chat(user="x" * 2**20).status_code for _ in range(3)] == [200] * 3
     assert "Could not save 3 flows" in run.stderr
+
+
+def test_keys_for_other_services_stay_out_of_the_file_too(connect, saved):
+    body = {"model": "claude-x", "messages": MESSAGES, "mcp_servers": [{"authorization_token": "hidden"}]}
+    with connect.gateway(*SAVE) as run:
+        run.http.post(f"{run.anthropic_url}/v1/messages?code=hidden", json=body, headers={"x-portkey-config": "hidden"})
+    assert len(read_flows(saved)) == 1
+    assert b"hidden" not in saved.read_bytes()

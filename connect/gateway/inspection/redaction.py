@@ -14,13 +14,15 @@ REDACTED = b"REDACTED"
 _SECRET_NAME = re.compile(
     rb"(^|[-_.])(auth|authorization|authentication|cookie2?|credentials?|jwt|assertion|sig|signature|pass|passwd"
     rb"|organization|account|org|tenant)([-_.]|$)|(key|token|secret|password|[-_]project|project[-_]?id|accountid)$"
-    rb"|(api[-_]?key|secret|[-_]token)[-_]"
+    rb"|(api[-_]?key|secret|[-_]token)[-_]|^code$|^x-portkey-config$"
 )
 _HANDSHAKE_NONCE = b"sec-websocket-key"
 _PARAMETER = re.compile(rb"(?<=[?&;#])([^?&;#=\s]+)=([^&#\s]*)")
 _USERINFO = re.compile(rb"(?<=://)[^/?#\s]+(?=@)")
 # Browsers cannot set headers on a WebSocket, so keys are sent as subprotocols.
 _SUBPROTOCOL = re.compile(rb"((?:key|token|secret|bearer|auth|authorization|organization|project)[.,]\s*)([^,\s]+)")
+# Requests carry these for the provider to show to a remote MCP server.
+_BODY_CREDENTIAL = re.compile(rb'("[aA]uthorization(?:_token)?"\s*:\s*")(?:[^"\\]|\\.)++')
 _GATEWAY_URL = re.compile(rb"127\.0\.0\.1:\d+((?:/[0-9a-f]{32}/\d+)+)|://connect:([0-9a-f]{32})@")
 _RUN_SECRET = re.compile(rb"[0-9a-f]{32}")
 _SECRET_SEGMENT = re.compile(r"(?<=/)(?=[\w-]*\d)[\w-]{32,}(?=/|$)")
@@ -83,7 +85,7 @@ class _Redactor:
     def data(self, data: bytes) -> bytes:
         for secret in sorted(self.secrets | run_secrets(data), key=len, reverse=True):
             data = data.replace(secret, REDACTED)
-        return data
+        return _BODY_CREDENTIAL.sub(lambda found: found[1] + REDACTED, data)
 
     def text(self, text: str) -> str:
         return self.data(self.url(text.encode(errors="replace"))).decode(errors="replace")

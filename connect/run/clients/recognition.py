@@ -33,6 +33,7 @@ _RUNNERS = (
     ("bun", "x"),
 )
 _RUNNER_VALUE_OPTIONS = ("-p", "--package", "--prefix", "--registry", "--cache", "--loglevel", "--userconfig")
+_WRAPPERS = ("timeout", "gtimeout", "nice", "ionice", "nohup", "stdbuf", "time", "taskset", "caffeinate")
 _MAX_LINKS = 40
 
 
@@ -65,6 +66,8 @@ def recognise(command: Command) -> Invocation | None:
         return None
     if client := _client_at(words[0], environment):
         return Invocation(client, words[:1], words[1:], environment, folder)
+    if os.path.basename(words[0]) in _WRAPPERS:
+        return _behind_wrapper(words, environment, folder)
     program = (os.path.basename(words[0]), *words[1:2])
     runner = next((runner for runner in _RUNNERS if program[: len(runner)] == runner), None)
     if runner is None or (place := next(iter(_operands(words, len(runner))), None)) is None:
@@ -76,6 +79,20 @@ def recognise(command: Command) -> Invocation | None:
     if runner[0] == "npm" and "--" not in words[:place]:
         return Invocation(client, *_split_for_npm(words), environment, folder)
     return Invocation(client, words[: place + 1], words[place + 1 :], environment, folder)
+
+
+def _behind_wrapper(words: list[str], environment: dict[str, str], folder: str) -> Invocation | None:
+    """The wrapped command is its first word that names a program."""
+    for place, word in enumerate(words[1:], 1):
+        if word in _NAMES or shutil.which(word, path=environment.get("PATH")):
+            found = recognise(Command(words[place:], environment))
+            # One that PATH finds has a shim.
+            if found is None or found.launcher[0] in CLIENTS:
+                return None
+            return found._replace(
+                launcher=[*words[:place], *found.launcher], folder=os.path.normpath(os.path.join(folder, found.folder))
+            )
+    return None
 
 
 def _client_at(program: str, environment: Mapping[str, str]) -> str | None:
