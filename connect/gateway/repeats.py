@@ -24,13 +24,15 @@ class Repeats:
 
     def note(self, exchange: Exchange, allowed: int) -> str | None:
         """Takes in a call that was answered. Says what has now been repeated `allowed` times, if anything."""
+        asked = exchange.tools.take() if exchange.tools else []
+        if asked is None:
+            return None
         if len(self._streaks) > _MAX_MODELS:
             self._streaks.clear()
         streaks = self._streaks.setdefault(exchange.request.model, _Streaks())
         request = hash((exchange.path, exchange.request.body))
         streaks.request_count = streaks.request_count + 1 if request == streaks.request else 1
         streaks.request = request
-        asked = exchange.tools.take() if exchange.tools else []
         names = {hash((name, _canonical(arguments))): name for name, arguments in asked}
         streaks.tools = {call: streaks.tools.get(call, 0) + 1 for call in names}
         for call, times in streaks.tools.items():

@@ -7,10 +7,11 @@ from connect.core.records import Json
 from connect.gateway.assembly import assemble
 from connect.gateway.wire_json import Fields, parts
 
-# An event holds one of these if it is part of a tool call.
-_MARKERS = (b'"tool_calls"', b'_call"', b'tool_use"', b"input_json_delta", b'"functionCall"')
+# An event holds one of these if it is part of a tool call, or reports a failure.
+_MARKERS = (b'"tool_calls"', b'_call"', b'tool_use"', b"input_json_delta", b'"functionCall"', b'"error"')
 _FIELDS = Fields(
-    "type", "index", "choices", "content", "content_block", "delta", "candidates", "output", "output_index", "item"
+    *("type", "index", "choices", "content", "content_block", "delta", "candidates"),
+    *("output", "output_index", "item", "error"),
 )
 _MAX_KEPT_BYTES = 16 * 1024 * 1024
 
@@ -29,15 +30,18 @@ class ToolCalls:
         if self._room >= 0:
             self._events.append(bytes(event))
 
-    def take(self) -> list[tuple[str, list[Any]]]:
-        """Each tool's name, and the pieces of its arguments."""
+    def take(self) -> list[tuple[str, list[Any]]] | None:
+        """Each tool's name, and the pieces of its arguments. `None` if the reply failed after its status of 200."""
         kept, self._events = self._events, []
         # A reply of a shape that we do not know, or too large to keep, shows no loop.
         with suppress(AttributeError, LookupError, TypeError):
             if kept and self._room >= 0:
                 parsed = map(_FIELDS.read, kept)
-                events = (item for each in parsed for item in (each if type(each) is list else [each]))
-                reply = assemble(_as_event(event) for event in events if type(event) is dict)
+                items = (item for each in parsed for item in (each if type(each) is list else [each]))
+                events = [item for item in items if type(item) is dict]
+                if any(event.get("error") or event.get("type") in ("error", "response.failed") for event in events):
+                    return None
+                reply = assemble(map(_as_event, events))
                 return [(part.name, part.pieces) for part in reply.parts.values() if part.kind.startswith("tool call")]
         return []
 
