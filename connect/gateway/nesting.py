@@ -17,6 +17,7 @@ from connect.gateway.wire_json import as_ascii
 
 _HEADER = "x-connect-call"
 _GATEWAY_PATH = re.compile(r"/[0-9a-f]{32}/.")
+_OPENING = re.compile(rb'\s*\{\s*"')
 _MARK = re.compile(rb'\{"x-connect-call":"([0-9a-f]+)",')
 
 
@@ -45,9 +46,9 @@ def share_turn(message: WebSocketMessage, *, is_nested: bool) -> str | None:
     shared_id = None
     if mark := _MARK.match(message.content):
         shared_id, message.content = mark[1].decode(), unmarked(message.content)
-    if is_nested and message.content.startswith(b'{"'):
+    if is_nested and _OPENING.match(message.content):
         shared_id = shared_id or _new_id()
-        message.content = f'{{"{_HEADER}":"{shared_id}",'.encode() + as_ascii(message.content)[1:]
+        message.content = f'{{"{_HEADER}":"{shared_id}",'.encode() + as_ascii(message.content).lstrip()[1:]
     return shared_id
 
 

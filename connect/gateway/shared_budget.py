@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date
 
 from connect.core.budget import Standing, exhausted, is_crowded
-from connect.core.errors import LedgerBusy
+from connect.core.errors import LedgerBusy, StoreError
 from connect.core.limits import Limit
 from connect.core.records import CallRecord, RunRecord
 from connect.store.budgets import budget_standings, release_dead_holds
@@ -54,6 +54,10 @@ class SharedBudget:
             for each in self.standings
             if each.resets_on and today < each.resets_on
         ]
+        # The last claim may have seen an outer run's charge for this same call, so ask before acting on the sum.
+        if call.shared_id and any(each.is_nearly_spent for each in self.standings):
+            with suppress(StoreError):
+                self.refresh([each.limit for each in self.standings])
 
     def _open(self) -> Database:
         if self._database is None:

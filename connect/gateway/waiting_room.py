@@ -30,7 +30,7 @@ class Wait(Enum):
 Verdict = Refusal | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Waiter:
     exchange: Exchange
     is_wanted: Callable[[], bool]
@@ -77,14 +77,32 @@ class WaitingRoom:
             if first.verdict.done():
                 self._waiters.popleft()
                 continue
-            try:
-                verdict = self._judge(first.exchange) if first.is_wanted() else CLIENT_LEFT
-            except Exception as error:
-                verdict = INTERNAL_ERROR
-                self._on_fault(error)
+            verdict = self._verdict_for(first)
+            if verdict is Wait.FOR_OTHER_RUNS and self._let_inner_call_pass():
+                continue
             if isinstance(verdict, Wait):
                 if now < first.deadline:
                     self.look_again(verdict.value)
                     return
                 verdict = _HELD_TOO_LONG
             self._waiters.popleft().verdict.set_result(verdict)
+
+    def _let_inner_call_pass(self) -> bool:
+        """The first call may be waiting on what an inner run holds for a call that is queued behind it.
+
+        The one with the lowest id waits on none of the others. Returns whether it has left the queue.
+        """
+        nested = (waiter for waiter in self._waiters if waiter.exchange.shared_id and not waiter.verdict.done())
+        oldest = min(nested, key=lambda waiter: waiter.exchange.shared_id or "", default=self._waiters[0])
+        if oldest is self._waiters[0] or isinstance(verdict := self._verdict_for(oldest), Wait):
+            return False
+        self._waiters.remove(oldest)
+        oldest.verdict.set_result(verdict)
+        return True
+
+    def _verdict_for(self, waiter: _Waiter) -> Verdict | Wait:
+        try:
+            return self._judge(waiter.exchange) if waiter.is_wanted() else CLIENT_LEFT
+        except Exception as error:
+            self._on_fault(error)
+            return INTERNAL_ERROR
