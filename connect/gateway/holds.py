@@ -19,12 +19,15 @@ _PROMPT_OVERHEAD = 64
 _MAY_HOLD_ATTACHMENTS_BYTES = 1024 * 1024
 _MAX_MODELS = 256
 
+Largest = dict[str | None, tuple[int, int]]
+"""By model: the most input beyond its request's own, and the most output, that a call has used."""
+
 
 class Holds:
-    def __init__(self, charges: Charges) -> None:
+    def __init__(self, charges: Charges, largest: Largest) -> None:
+        """`largest` outlives a change of policy."""
         self._charges = charges
-        self._largest: dict[str | None, tuple[int, int]] = {}
-        """By model: the most input beyond its request's own, and the most output, that a call has used."""
+        self._largest = largest
         self._cost = lru_cache(maxsize=256)(self._cost_of)
 
     def of(self, exchange: Exchange) -> Amount:

@@ -1,6 +1,7 @@
 """Decides, for each call of a run, whether it goes, waits or is refused."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,7 @@ from connect.gateway import catalog
 from connect.gateway.account import Account
 from connect.gateway.admission import check_request
 from connect.gateway.exchange import Exchange
-from connect.gateway.holds import Holds
+from connect.gateway.holds import Holds, Largest
 from connect.gateway.refusals import Refusal
 from connect.gateway.repeats import Repeats
 from connect.gateway.shared_budget import SharedBudget
@@ -32,19 +33,21 @@ class Turnstile:
         self.on_event: Callable[[Event], None] = lambda _: None
         self._account = account
         self._shared = SharedBudget(home, account.record)
-        self._room = WaitingRoom(self._judge, on_fault)
+        self._room = WaitingRoom(self._judge, self._check, on_fault)
         self._repeats = Repeats()
         self._closed: Refusal | None = None
         self._loop_found: Breach | None = None
         self._warned: set[object] = set()
-        self._busy_since: float | None = None
+        self._busy_since = self._last_busy = -math.inf
+        self._largest: Largest = {}
         account.on_settled = self._settled
         self.use_policy(account.policy)
 
     def use_policy(self, policy: Policy) -> None:
         self._account.use_policy(policy)
         self._limits, self._periodic = policy.as_limits(), policy.periodic_limits
-        self._holds = Holds(self._account.charges) if policy.measures - {"max_model_calls"} else None
+        counts_usage = policy.measures - {"max_model_calls"}
+        self._holds = Holds(self._account.charges, self._largest) if counts_usage else None
         self._blocked: Refusal | None = None
         if policy.price_catalog:
             catalog.load_in_background()
@@ -56,8 +59,7 @@ class Turnstile:
             return Refusal("ambiguous_upstream", exchange.route.closed)
         if exchange.endpoint.free:
             return None
-        refusal = self._closed or check_request(self._account.policy, self._account.charges, exchange)
-        return refusal or self._room.enter(exchange, is_wanted)
+        return self._closed or self._check(exchange) or self._room.enter(exchange, is_wanted)
 
     @property
     def waiting(self) -> int:
@@ -91,7 +93,7 @@ class Turnstile:
             how = f"with {flag}" if breach.limit.period is None or breach.limit.name in LIMITS else "with --policy"
             raise ConnectError(f"It stays paused: {breach}. Raise that limit {how}.")
         if not breach:
-            self._account.record.limit_reached = None
+            self._account.record.limit_reached = self._blocked = None
         if self._account.record.paused:
             self._account.record.paused = False
             self.announce("resume", "model calls are going through again")
@@ -110,6 +112,9 @@ class Turnstile:
         self._account.record.add_event(event)
         self._account.save()
         self.on_event(event)
+
+    def _check(self, exchange: Exchange) -> Verdict:
+        return check_request(self._account.policy, self._account.charges, exchange)
 
     def _judge(self, exchange: Exchange) -> Verdict | Wait:
         account = self._account
@@ -136,15 +141,22 @@ class Turnstile:
         try:
             has_room = self._shared.claim(self._periodic, exchange.shared_id, call)
         except StoreError as error:
-            self._busy_since = self._busy_since or time.monotonic()
-            if isinstance(error, LedgerBusy) and time.monotonic() - self._busy_since < MAX_BUSY_SECONDS:
+            if isinstance(error, LedgerBusy) and self._seconds_busy() < MAX_BUSY_SECONDS:
                 return Wait.FOR_THE_LEDGER
             return Refusal("ledger_unavailable", f"its budget cannot be checked. {error}".rstrip("."))
-        self._busy_since = None
+        self._last_busy = -math.inf
         if has_room:
             return None
         breach = exhausted(self._shared.standings)
         return self._reach(breach) if breach else Wait.FOR_OTHER_RUNS
+
+    def _seconds_busy(self) -> float:
+        """A lock that was met long ago says nothing of this one."""
+        now = time.monotonic()
+        if now - self._last_busy > MAX_BUSY_SECONDS:
+            self._busy_since = now
+        self._last_busy = now
+        return now - self._busy_since
 
     def _settled(self, exchange: Exchange, call: CallRecord) -> None:
         if exchange.hold and self._holds:

@@ -39,14 +39,21 @@ class _Waiter:
 
 
 class WaitingRoom:
-    def __init__(self, judge: Callable[[Exchange], Verdict | Wait], on_fault: Callable[[Exception], None]) -> None:
+    def __init__(
+        self,
+        judge: Callable[[Exchange], Verdict | Wait],
+        recheck: Callable[[Exchange], Verdict],
+        on_fault: Callable[[Exception], None],
+    ) -> None:
+        """`recheck` is asked only about a call that has waited, since the policy may have changed meanwhile."""
         self._judge = judge
+        self._recheck = recheck
         self._on_fault = on_fault
         self._waiters: deque[_Waiter] = deque()
         self._timer: asyncio.TimerHandle | None = None
 
     def __len__(self) -> int:
-        return len(self._waiters)
+        return sum(waiter.is_wanted() for waiter in self._waiters)
 
     def enter(self, exchange: Exchange, is_wanted: Callable[[], bool]) -> Verdict | asyncio.Future[Verdict]:
         verdict = Wait.FOR_THIS_RUN if self._waiters else self._judge(exchange)
@@ -102,7 +109,9 @@ class WaitingRoom:
 
     def _verdict_for(self, waiter: _Waiter) -> Verdict | Wait:
         try:
-            return self._judge(waiter.exchange) if waiter.is_wanted() else CLIENT_LEFT
+            if not waiter.is_wanted():
+                return CLIENT_LEFT
+            return self._recheck(waiter.exchange) or self._judge(waiter.exchange)
         except Exception as error:
             self._on_fault(error)
             return INTERNAL_ERROR
