@@ -14,7 +14,7 @@ from connect.core.policy import LIMITS, Policy
 from connect.core.records import Json
 from connect.core.text import camel_case, printable
 from connect.store import liveness
-from connect.store.control_socket import send_control
+from connect.store.control_socket import STOPPING, send_control
 from connect.store.ledger import Ledger
 
 _RESUMABLE_KEYS = {camel_case(name) for name in (*LIMITS, "budgets", "prices", "price_catalog")}
@@ -53,14 +53,14 @@ def resume(reference: str, policy: str | None, **flags: Any) -> None:
 @home_option
 def stop(reference: str) -> None:
     """End a live run's command and all that it started. The run exits with 125."""
-    run_id = _send(reference, {"action": "stop"})
+    run_id, reply = _send(reference, {"action": "stop"})
     deadline = time.monotonic() + _STOP_WAIT_SECONDS
-    while liveness.is_alive(current_home(), run_id) and time.monotonic() < deadline:
+    while reply == STOPPING and liveness.is_alive(current_home(), run_id) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
-def _send(reference: str, request: Json) -> str:
-    """Returns the run's id."""
+def _send(reference: str, request: Json) -> tuple[str, str]:
+    """Returns the run's id and its reply."""
     home = current_home()
     # By its whole id, a run can be controlled even while the ledger cannot be read.
     if not (reference.isalnum() and liveness.is_alive(home, run_id := reference)):
@@ -69,5 +69,6 @@ def _send(reference: str, request: Json) -> str:
         if run.status != "running":
             raise ConnectError(f"Run {run.id} is not live: its status is {run.status}.")
         run_id = run.id
-    click.echo(printable(send_control(home, run_id, request)), err=True)
-    return run_id
+    reply = send_control(home, run_id, request)
+    click.echo(printable(reply), err=True)
+    return run_id, reply

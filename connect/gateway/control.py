@@ -15,8 +15,10 @@ from connect.core.text import counted
 from connect.gateway.gateway import Gateway
 from connect.gateway.refusals import Refusal
 from connect.process.peer import peer_pid
+from connect.store.control_socket import STOPPING
 
 STOPPED_BY_USER = Refusal("local_cancel", "`connect runs stop` ended it")
+_PROXY_GOES_ON = "Model calls are refused from now on. The proxy itself keeps running."
 _MAX_REQUEST_BYTES = 8 * 1024 * 1024
 
 
@@ -49,7 +51,7 @@ class Control:
                 return "Paused. Calls that are being answered will finish, and new ones are held."
             case {"action": "stop"}:
                 turnstile.stop(STOPPED_BY_USER)
-                return "Stopping."
+                return _PROXY_GOES_ON if self._gateway.shares_proxy else STOPPING
             case {"action": "resume", "changes": dict(changes)}:
                 if not self._may_resume(pid):
                     raise ConnectError("A run cannot be resumed, or have its limits raised, from inside itself.")

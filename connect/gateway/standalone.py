@@ -74,6 +74,7 @@ class _SharedGateway(Gateway):
         account = Account(Policy(), record, self._recorder.save)
         super().__init__(_locator(account.policy), account, Network(os.environ), self._home, self._log_fault)
         self.turnstile.on_event = lambda event: logger.warning(f"Connect, {event.kind}: {event.message}.")
+        self.turnstile.on_stop = self._note_stop
         self.inject = _inject
         try:
             self._home.create()
@@ -121,6 +122,11 @@ class _SharedGateway(Gateway):
             return None
         return Refusal("internal_error", "connect_limits.py has to be loaded, and before connect_meter.py")
 
+    def _note_stop(self, reason: Refusal) -> None:
+        record = self.account.record
+        record.error_code, record.error_message = reason.code, reason.reason
+        self.turnstile.announce("stop", reason.reason, reason.code)
+
     def _log_fault(self, error: BaseException) -> None:
         log_fault(self._home, self.account.record.id, error)
         logger.warning(f"Connect met a fault of its own. Where it happened is in {self._home.log}")
@@ -128,7 +134,7 @@ class _SharedGateway(Gateway):
     def _conclude(self) -> None:
         record = self.account.record
         self.account.finish()
-        record.status, record.exit_code = "succeeded", 0
+        record.status, record.exit_code = "canceled" if record.error_code else "succeeded", 0
         record.duration_ms = round((time.monotonic() - self._started) * 1000)
         self.account.save()
         self._recorder.close()

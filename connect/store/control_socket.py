@@ -11,6 +11,8 @@ from connect.core.records import Json
 from connect.store.home import Home
 from connect.store.liveness import control_socket
 
+STOPPING = "Stopping."
+"""The reply of a run that is about to end."""
 _ANSWER_SECONDS = 10.0
 
 
