@@ -31,6 +31,7 @@ class Account:
         self.on_refusal: Callable[[Refusal], None] = lambda _: None
         self._save = save
         self._finished = False
+        self._last_charge = 0.0
         self._unsettled: set[Exchange] = set()
         self._unsaved_starts: set[Exchange] = set()
         self._unsaved: dict[int, CallRecord] = {}
@@ -115,6 +116,11 @@ class Account:
     def _enter(self, exchange: Exchange, call: CallRecord) -> None:
         self._unsaved[call.number] = exchange.call = call
         self.record.totals.add(call.usage, call.cost_usd, estimated=call.estimated)
+        # After a quiet spell a charge is saved at once, so that only a burst can be cut short by a crash.
+        now = time.monotonic()
+        if now - self._last_charge > _SAVE_INTERVAL_SECONDS and not self._finished:
+            asyncio.get_running_loop().call_soon(self.save)
+        self._last_charge = now
         self.save_soon()
         if not self._finished:
             self.on_settled(exchange, call)
