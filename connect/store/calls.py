@@ -45,7 +45,9 @@ def write_calls(connection: sqlite3.Connection, run_id: str, agent: str, calls: 
 def charge_lost_calls(connection: sqlite3.Connection, run_id: str) -> None:
     """Releases a dead run's holds. Its calls in flight are charged their estimates."""
     lost = connection.execute(
-        "UPDATE calls SET outcome = 'lost' WHERE run_id = ? AND outcome = 'running' RETURNING shared_id", (run_id,)
+        "UPDATE calls INDEXED BY calls_running SET outcome = 'lost' WHERE run_id = ? AND outcome = 'running' "
+        "RETURNING shared_id",
+        (run_id,),
     )
     for (shared_id,) in lost.fetchall():
         if shared_id:
