@@ -1,11 +1,12 @@
 """The history of runs and their calls."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
-from connect.core.budget import Standing, Totals
+from connect.core.budget import Standing
 from connect.core.errors import ConnectError, StoreError
 from connect.core.limits import Limit
 from connect.core.records import CallRecord, RunRecord
@@ -14,7 +15,9 @@ from connect.store.budgets import budget_standings, release_dead_holds
 from connect.store.calls import charge_lost_calls, write_calls
 from connect.store.database import BUSY_TIMEOUT_SECONDS, Database
 from connect.store.home import Home
+from connect.store.pruning import Pruned, Pruning
 from connect.store.rows import CALL_COLUMNS, Row, call_from, run_from, run_row
+from connect.store.sums import Grouping, Report, run_totals, usage_report
 
 _PAGE = 5_000
 
@@ -41,7 +44,40 @@ class Ledger:
 
     def runs(self, *, agent: str | None = None, limit: int | None = None) -> list[RunRecord]:
         """Newest first."""
-        return self._select("?1 IS NULL OR agent = ?1", (agent,), limit)
+        return self._select("1", (), limit) if agent is None else self._select("agent = ?", (agent,), limit)
+
+    def live_runs(self) -> list[RunRecord]:
+        """Newest first. Found by their locks, so that the history is not read."""
+        ids = json.dumps([lock.stem for lock in self._home.live.glob("*.lock")])
+        found = self._select("id IN (SELECT value FROM json_each(?))", (ids,), None)
+        return [run for run in found if run.status == "running"]
+
+    def newest_runs(self) -> list[RunRecord]:
+        """One for each agent."""
+        newest = "SELECT chosen FROM (SELECT rowid chosen, max(started_at) FROM runs GROUP BY agent)"
+        return self._select(f"rowid IN ({newest})", (), None)
+
+    def standings(self, limits: Iterable[Limit], agent: str, today: date) -> list[Standing]:
+        """For a report: unlike `budget_standings`, it takes no lock that a run could have to wait for."""
+        with self._database.reading() as connection:
+            return budget_standings(connection, limits, agent, today)
+
+    def usage(self, by: Grouping, since: date | float | None, agent: str | None) -> Report:
+        # A ledger that cannot be written can still be read.
+        with suppress(StoreError):
+            self._charge_lost_calls()
+        with self._database.reading() as connection:
+            return usage_report(connection, by, since, agent)
+
+    def prune(self, cutoff: float, *, dry_run: bool) -> Pruned:
+        """Removes the runs that had ended by `cutoff`."""
+        if not dry_run:
+            self._charge_lost_calls()
+        pruning = Pruning(self._database, cutoff, self.live_runs(), self.newest_runs())
+        pruning.choose(self._select("started_at < ?", (cutoff,), None))
+        if not dry_run:
+            pruning.remove()
+        return pruning.result
 
     def find(self, reference: str) -> RunRecord:
         """By id, by the start of an id, or `last`."""
@@ -66,6 +102,15 @@ class Ledger:
                 cut_off = call.outcome == "running" and run.status != "running"
                 yield replace(call, outcome="interrupted") if cut_off else call
 
+    def _charge_lost_calls(self) -> None:
+        with self._database.reading() as connection:
+            holders = connection.execute(
+                "SELECT DISTINCT run_id FROM calls INDEXED BY calls_running WHERE outcome = 'running'"
+            ).fetchall()
+        if not all(liveness.is_alive(self._home, run_id) for (run_id,) in holders):
+            with self._database.writing() as connection:
+                release_dead_holds(connection, self._home)
+
     def _select(self, condition: str, parameters: Row, limit: int | None) -> list[RunRecord]:
         with self._database.reading() as connection:
             rows = connection.execute(
@@ -87,19 +132,15 @@ class Ledger:
             return run
         with self._database.reading() as connection:
             # Read again: it may have ended properly since the first look.
-            run = self._read(connection.execute("SELECT record FROM runs WHERE id = ?", (run.id,)).fetchone()[0])
-            if run.status != "running":
+            row = connection.execute("SELECT record FROM runs WHERE id = ?", (run.id,)).fetchone()
+            if row and (run := self._read(row[0])).status != "running":
                 return run
             # Counted afresh, since a run with a budget writes its calls ahead of its totals.
-            run.totals = Totals()
-            rows = connection.execute(f"SELECT {CALL_COLUMNS} FROM calls WHERE run_id = ?", (run.id,))
-            for call in map(call_from, rows):
-                run.totals.model_calls = max(run.totals.model_calls, call.number)
-                run.totals.add(call.usage, call.cost_usd, estimated=call.estimated)
+            run.totals = run_totals(connection, run.id)
         run.status, run.error_message, run.paused = "lost", "Connect was killed, or the machine went down", False
         # A ledger that cannot be written can still be read.
         with suppress(StoreError), self._database.writing() as connection:
             charge_lost_calls(connection, run.id)
-            connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", run_row(run))
+            connection.execute("UPDATE runs SET record = ?4 WHERE id = ?1", run_row(run))
             liveness.release(self._home, run.id)
         return run

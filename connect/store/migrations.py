@@ -1,23 +1,33 @@
 """The ledger's format, one numbered step after another. A released step is never edited."""
 
+SLICE_SECONDS = 600
+UNMETERED = "CASE WHEN json_valid(record) THEN json_extract(record, '$.unmetered_requests') END"
+"""A query has to spell this as the index does."""
+
+_COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens")
+
+
+def _add(table: str, key: str, counts: tuple[str, ...], row: str, sign: str, condition: str = "1") -> str:
+    amounts = {
+        "calls": "1",
+        **{name: f"{row}.{name}" for name in counts},
+        "cost_nano": f"coalesce({row}.cost_nano, 0)",
+        "unpriced_calls": f"({row}.cost_nano IS NULL)",
+        "estimated_calls": f"{row}.estimated",
+    }
+    return f"""
+        INSERT INTO {table} SELECT {key}, {", ".join(sign + amount for amount in amounts.values())}
+        WHERE {row}.outcome != 'running' AND {condition}
+        ON CONFLICT DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in amounts)};
+    """
+
 
 def _count(row: str, sign: str) -> str:
-    return f"""
-        INSERT INTO spending
-        SELECT {row}.day, {row}.agent, {row}.model, {row}.repeat, {sign}1, {sign}{row}.input_tokens,
-            {sign}{row}.output_tokens, {sign}{row}.cached_input_tokens, {sign}{row}.cache_write_tokens,
-            {sign}coalesce({row}.cost_nano, 0), {sign}({row}.cost_nano IS NULL), {sign}{row}.estimated
-        WHERE {row}.outcome != 'running' AND {row}.repeat < 2
-        ON CONFLICT DO UPDATE SET
-            calls = calls + excluded.calls,
-            input_tokens = input_tokens + excluded.input_tokens,
-            output_tokens = output_tokens + excluded.output_tokens,
-            cached_input_tokens = cached_input_tokens + excluded.cached_input_tokens,
-            cache_write_tokens = cache_write_tokens + excluded.cache_write_tokens,
-            cost_nano = cost_nano + excluded.cost_nano,
-            unpriced_calls = unpriced_calls + excluded.unpriced_calls,
-            estimated_calls = estimated_calls + excluded.estimated_calls;
-    """
+    by_day = f"{row}.day, {row}.agent, {row}.model, {row}.repeat"
+    by_slice = f"CAST({row}.started_at / {SLICE_SECONDS} AS INTEGER), {row}.run_id, {by_day}"
+    return _add("spending", by_day, _COUNTS, row, sign, f"{row}.repeat < 2") + _add(
+        "slices", by_slice, (*_COUNTS, "cache_write_1h_tokens", "web_searches"), row, sign
+    )
 
 
 _RUNS_AND_CALLS = (
@@ -30,6 +40,8 @@ _RUNS_AND_CALLS = (
     )
     """,
     "CREATE INDEX runs_by_start ON runs (started_at)",
+    "CREATE INDEX runs_by_agent ON runs (agent, started_at)",
+    f"CREATE INDEX runs_unmetered ON runs (started_at) WHERE {UNMETERED} > 0",
     """
     CREATE TABLE calls (
         run_id TEXT NOT NULL,
@@ -83,6 +95,33 @@ _RUNS_AND_CALLS = (
         PRIMARY KEY (day, agent, model, repeat)
     ) WITHOUT ROWID
     """,
+    "CREATE INDEX spending_by_agent ON spending (agent, day)",
+    # The same for each run's ten minutes, so that neither part of a day nor a lost run is summed call by call.
+    # These go when their run does. Only a new row writes to the indexes of either table.
+    """
+    CREATE TABLE slices (
+        slice INTEGER NOT NULL,
+        run_id TEXT NOT NULL,
+        day TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        model TEXT NOT NULL,
+        repeat INTEGER NOT NULL,
+        calls INTEGER NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cached_input_tokens INTEGER NOT NULL,
+        cache_write_tokens INTEGER NOT NULL,
+        cache_write_1h_tokens INTEGER NOT NULL,
+        web_searches INTEGER NOT NULL,
+        cost_nano INTEGER NOT NULL,
+        unpriced_calls INTEGER NOT NULL,
+        estimated_calls INTEGER NOT NULL,
+        PRIMARY KEY (slice, run_id, day, agent, model, repeat)
+    ) WITHOUT ROWID
+    """,
+    "CREATE INDEX slices_by_run ON slices (run_id)",
+    # Before the latest of these moments, only `spending` is complete.
+    "CREATE TABLE prunings (cutoff REAL PRIMARY KEY) WITHOUT ROWID",
     f"CREATE TRIGGER call_added AFTER INSERT ON calls BEGIN {_count('new', '+')} END",
     f"CREATE TRIGGER call_changed AFTER UPDATE ON calls BEGIN {_count('old', '-')} {_count('new', '+')} END",
 )
