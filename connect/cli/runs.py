@@ -7,9 +7,11 @@ import click
 
 from connect.cli.options import as_recorded, current_home, home_option, json_option, run_argument
 from connect.cli.runs_control import pause, resume, stop
-from connect.cli.table import print_table
-from connect.core.record_text import cost_text, describe_run, rough_duration
-from connect.core.records import CallRecord, RunRecord, run_json_lines
+from connect.cli.runs_prune import prune
+from connect.cli.runs_view import live_view, no_runs, runs_table
+from connect.cli.table import print_lines, print_table, terminal_columns
+from connect.core.record_text import describe_run
+from connect.core.records import CallRecord, run_json_lines
 from connect.core.text import dollars, printable
 from connect.store.ledger import Ledger
 
@@ -24,25 +26,31 @@ _TABLE_ROWS = 20
     type=click.IntRange(1, 10**9),
     help=f"Only the newest N. Default: {_TABLE_ROWS}, or all with --json.",
 )
+@click.option("--watch", is_flag=True, help="Keep the list up to date, with live runs first and their limits.")
 @json_option
 @home_option
 @click.pass_context
-def runs(context: click.Context, agent: str | None, limit: int | None, as_json: bool) -> None:
+def runs(context: click.Context, agent: str | None, limit: int | None, watch: bool, as_json: bool) -> None:
     """List runs, live ones too, newest first."""
     if context.invoked_subcommand:
         return
+    if watch and as_json:
+        raise click.UsageError("--watch draws on a terminal and has no JSON form. Give one or the other.")
     with closing(Ledger(current_home())) as ledger:
+        if watch:
+            from connect.cli.screen import keep_showing
+
+            keep_showing(lambda columns, rows: live_view(ledger, agent, limit or rows or _TABLE_ROWS, columns))
+            return
         if as_json:
             click.echo(json.dumps([run.to_json() for run in ledger.runs(agent=agent, limit=limit)], indent=2))
             return
         shown = limit or _TABLE_ROWS
         found = ledger.runs(agent=agent, limit=shown + 1)
     if not found:
-        whose = f" of {printable(agent)}" if agent else ""
-        click.echo(f"No runs{whose} yet. Start one with: connect run -- COMMAND", err=True)
+        click.echo(no_runs(agent), err=True)
         return
-    headings = ("RUN", "AGENT", "STATUS", "STARTED", ">TIME", ">CALLS", ">TOKENS", ">COST")
-    print_table(headings, map(_run_row, found[:shown]))
+    print_lines(runs_table(found[:shown], terminal_columns()))
     if len(found) > shown and limit is None:
         click.echo("There are older runs. --limit N shows more.", err=True)
 
@@ -84,24 +92,8 @@ def show(context: click.Context, reference: str, as_json: bool) -> None:
             print_table(headings, map(_call_row, ledger.calls(run)))
 
 
-for control in (pause, resume, stop):
-    runs.add_command(control)
-
-
-def _run_row(run: RunRecord) -> list[str]:
-    elapsed = round((time.time() - run.started_at) * 1000) if run.status == "running" else run.duration_ms
-    status = "paused" if run.paused else run.status
-    why = run.limit_reached if run.paused else run.error_code or run.signal or run.exit_code
-    return [
-        run.id,
-        run.agent,
-        f"{status} ({why})" if why else status,
-        time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at)),
-        "" if elapsed is None else rough_duration(max(0, elapsed)),
-        f"{run.totals.model_calls:,}",
-        f"{run.totals.usage.total_tokens:,}",
-        cost_text(run),
-    ]
+for command in (pause, resume, stop, prune):
+    runs.add_command(command)
 
 
 def _call_row(call: CallRecord) -> list[str]:

@@ -1,0 +1,81 @@
+"""Lists of runs for a terminal."""
+
+import time
+from datetime import date
+
+from connect.cli.gauges import compact, gauge, limit_label, resets_text, used_text
+from connect.cli.table import Cell, Styled, table_lines
+from connect.core.record_text import cost_text, rough_duration
+from connect.core.recorded_limits import own_standings, recorded_budgets
+from connect.core.records import RunRecord
+from connect.core.text import printable
+from connect.store.ledger import Ledger
+
+_COLOURS = {"running": "green", "paused": "yellow", "failed": "red", "canceled": "red", "lost": "red"}
+
+
+def no_runs(agent: str | None) -> str:
+    whose = f" of {printable(agent)}" if agent else ""
+    return f"No runs{whose} yet. Start one with: connect run -- COMMAND"
+
+
+def runs_table(runs: list[RunRecord], columns: int | None) -> list[str]:
+    rows: list[list[Cell]] = [
+        [
+            run.id,
+            run.agent,
+            _status(run),
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at)),
+            _elapsed(run),
+            f"{run.totals.model_calls:,}",
+            compact(run.totals.usage.total_tokens) if columns else f"{run.totals.usage.total_tokens:,}",
+            cost_text(run),
+        ]
+        for run in runs
+    ]
+    headings = ("RUN", "~AGENT", "STATUS", "STARTED", ">TIME", ">CALLS", ">TOKENS", ">COST")
+    return table_lines(headings, rows, columns, spare=(3, 5, 4, 6))
+
+
+def live_view(ledger: Ledger, agent: str | None, ended: int, columns: int | None) -> list[str]:
+    """Paused runs, which wait for someone, then running ones, each above its limits; then those that have ended."""
+    live = sorted((run for run in ledger.live_runs() if agent in (None, run.agent)), key=lambda run: not run.paused)
+    live_ids = {run.id for run in live}
+    others = [run for run in ledger.runs(agent=agent, limit=ended + len(live)) if run.id not in live_ids][:ended]
+    if not live and not others:
+        return [no_runs(agent)]
+    heading, *rows = runs_table([*live, *others], columns)
+    limits = [_limit_rows(ledger, run) for run in live]
+    # One table for all, so that the gauges line up from run to run.
+    gauges = iter(table_lines([""] * 5, (row for each in limits for row in each), columns, spare=(4, 2))[1:])
+    lines = [heading]
+    for run, row, its_limits in zip(live, rows, limits, strict=False):
+        lines += [row, *(next(gauges) for _ in its_limits)]
+        if run.paused:
+            lines.append(f"  To go on: connect runs resume {run.id}")
+    return [*lines, *([""] if live and others else []), *rows[len(live) :]]
+
+
+def _limit_rows(ledger: Ledger, run: RunRecord) -> list[list[Cell]]:
+    budgets = ledger.standings(recorded_budgets(run), run.agent, date.today())
+    return [
+        [
+            "",
+            limit_label(standing.limit) + (" (all agents)" if standing.limit.scope == "all" else ""),
+            gauge(standing),
+            used_text(standing),
+            f"resets {resets_text(standing)}" if standing.resets_on else "",
+        ]
+        for standing in (*own_standings(run, time.time()), *budgets)
+    ]
+
+
+def _status(run: RunRecord) -> Styled:
+    status = "paused" if run.paused else run.status
+    why = run.limit_reached if run.paused else run.error_code or run.signal or run.exit_code
+    return Styled(f"{status} ({why})" if why else status, _COLOURS.get(status))
+
+
+def _elapsed(run: RunRecord) -> str:
+    milliseconds = int(time.time() - run.started_at) * 1000 if run.status == "running" else run.duration_ms
+    return "" if milliseconds is None else rough_duration(max(0, milliseconds))
