@@ -50,7 +50,9 @@ def test_policy_schema_prints_a_json_schema_that_a_file_may_name(connect):
     Draft202012Validator(schema).validate({"$schema": "schema.json", **EVERY_KEY})
 
 
-@pytest.mark.parametrize("arguments", ["version", "--help", "runs", "run -- true", "run --policy POLICY -- true"])
+@pytest.mark.parametrize(
+    "arguments", ["version", "--help", "runs", "usage", "run -- true", "run --policy POLICY -- true"]
+)
 def test_start_up_imports_nothing_heavy(connect, arguments):
     arguments = [connect.policy(EVERY_KEY) if word == "POLICY" else word for word in arguments.split()]
     done = subprocess.run(
