@@ -55,4 +55,5 @@ class Billing:
     speed: str | None = None
     audio_input_tokens: int = 0
     audio_output_tokens: int = 0
+    image_output_tokens: int = 0
     file_searches: int = 0

@@ -7,21 +7,29 @@ TOKENS_PER_ATTACHMENT = 1_600
 USUAL_OUTPUT_TOKENS = 1_000
 OUTPUT_TOKENS_A_SECOND = 50
 
-# Long enough that no word, and hardly any identifier, is taken for the start of a file.
-_BASE64 = re.compile(rb'[",][A-Za-z0-9+/\\=_-]{256}')
+_ATTACHMENT_BYTES = TOKENS_PER_ATTACHMENT * BYTES_PER_TOKEN
+# Long enough that no word, and hardly any identifier, is taken for a part of a file.
+_BASE64 = re.compile(rb"[A-Za-z0-9+/\\=_-]{256}")
 
 
 def input_tokens(body: bytes) -> int:
+    return max(1, text_size(body) // BYTES_PER_TOKEN)
+
+
+def text_size(body: bytes) -> int:
     """An image costs far less than its base64 would as text, so what an attachment counts is capped."""
-    text_bytes, position = len(body), 0
-    while found := _BASE64.search(body, position):
-        position = body.find(b'"', found.end())
-        if position < 0:
-            break
-        # Text has spaces in it, however it starts.
-        if body.find(b" ", found.end(), position) < 0:
-            text_bytes -= max(0, position - found.start() - TOKENS_PER_ATTACHMENT * BYTES_PER_TOKEN)
-    return max(1, text_bytes // BYTES_PER_TOKEN)
+    # Only an attachment over the cap matters, and one look in each stretch of that length finds it.
+    size, position = len(body), _ATTACHMENT_BYTES // 2
+    while position < len(body):
+        if _BASE64.match(body, position):
+            start, position = body.rfind(b'"', 0, position), body.find(b'"', position)
+            if position < 0:
+                break
+            # Text has spaces in it, whatever else it holds.
+            if body.find(b" ", start, position) < 0:
+                size -= max(0, position - start - _ATTACHMENT_BYTES)
+        position += _ATTACHMENT_BYTES // 2
+    return size
 
 
 def unseen_output_tokens(cap: int | None, seconds: float) -> int:

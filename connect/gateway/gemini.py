@@ -43,8 +43,15 @@ class GeminiReader(Reader):
         )
 
     def billing(self) -> Billing:
-        audio = (each for each in parts(self.reported, "promptTokensDetails") if each.get("modality") == "AUDIO")
-        return replace(super().billing(), audio_input_tokens=sum(count(each, "tokenCount") for each in audio))
+        return replace(
+            super().billing(),
+            audio_input_tokens=self._tokens_of("AUDIO", "promptTokensDetails"),
+            audio_output_tokens=self._tokens_of("AUDIO", "candidatesTokensDetails"),
+            image_output_tokens=self._tokens_of("IMAGE", "candidatesTokensDetails"),
+        )
+
+    def _tokens_of(self, modality: str, key: str) -> int:
+        return sum(count(each, "tokenCount") for each in parts(self.reported, key) if each.get("modality") == modality)
 
 
 class GeminiEmbeddingsReader(GeminiReader):

@@ -16,7 +16,6 @@ USUAL_OUTPUT_HOLD = 8_192
 _BYTES_PER_TOKEN = 3
 """Fewer than an estimate assumes, since a hold should err on the high side."""
 _PROMPT_OVERHEAD = 64
-_MAY_HOLD_ATTACHMENTS_BYTES = 1024 * 1024
 _MAX_MODELS = 256
 
 Largest = dict[str | None, tuple[int, int]]
@@ -61,10 +60,7 @@ class Holds:
 
 
 def _visible_input(body: bytes) -> int:
-    size = len(body)
-    if size > _MAY_HOLD_ATTACHMENTS_BYTES:
-        size = estimate.input_tokens(body) * estimate.BYTES_PER_TOKEN
-    return size // _BYTES_PER_TOKEN + _PROMPT_OVERHEAD
+    return estimate.text_size(body) // _BYTES_PER_TOKEN + _PROMPT_OVERHEAD
 
 
 def _round_up(tokens: int) -> int:

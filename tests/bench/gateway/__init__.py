@@ -5,6 +5,7 @@ import time
 
 from ..report import Table
 from . import calls, memory, startup, streams
+from .connect_run import POLICY
 from .field import PEERS, open_field
 
 __all__ = ["PEERS", "SCENARIOS", "measure"]
@@ -23,7 +24,8 @@ SCENARIOS = {
 
 
 def measure(scenarios, peer_names, options, scratch):
-    with open_field(options.connect, options.variant, peer_names, scratch) as field:
+    columns = [("Connect", [], POLICY), *((f"Connect, {name}", flags, POLICY) for name, flags in options.variant)]
+    with open_field(options.connect, columns, peer_names, scratch) as field:
         table = Table("Model gateway", field.columns, [connect.name for connect in field.configurations])
         table.notes.append('In the "Added" rows, Direct is the whole time with no gateway.')
         for name in scenarios:

@@ -31,6 +31,7 @@ class Configuration:
     name: str
     executable: Path
     flags: list
+    policy: dict
     upstream: str
     scratch: Path
 
@@ -38,7 +39,7 @@ class Configuration:
         # Shared by its runs, as a user's home is: only the first one creates the ledger.
         self._home = Path(tempfile.mkdtemp(dir=self.scratch))
         self._policy = self._home / "policy.json"
-        self._policy.write_text(json.dumps(POLICY))
+        self._policy.write_text(json.dumps(self.policy))
         self._summary = self._home / "summary.json"
 
     def start(self, command):

@@ -97,13 +97,15 @@ class Field:
 
 
 @contextmanager
-def open_field(executable, variants, peer_names, scratch):
+def open_field(executable, columns, peer_names, scratch):
+    """Each of `columns` is a name, flags and a policy for Connect."""
     command = [sys.executable, "-m", f"{__package__}.provider"]
     with ExitStack() as stack:
         provider = Tree("The provider", command, _home(scratch), piped=True, PYTHONPATH=str(CHECKOUT))
         upstream = f"http://127.0.0.1:{stack.enter_context(provider).read_line()}/v1"
-        columns = [("Connect", []), *((f"Connect, {name}", flags) for name, flags in variants)]
-        configurations = [Configuration(name, executable, flags, upstream, scratch) for name, flags in columns]
+        configurations = [
+            Configuration(name, executable, flags, policy, upstream, scratch) for name, flags, policy in columns
+        ]
         yield Field(upstream, configurations, peer_names, scratch, stack)
 
 
