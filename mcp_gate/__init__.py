@@ -1,1 +1,1 @@
-"""The home of the gate in front of stdio MCP servers."""
+"""The gate in front of a stdio MCP server: it judges tool calls, and passes all else byte for byte."""

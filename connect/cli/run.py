@@ -5,16 +5,9 @@ from typing import Any
 import click
 
 from connect.cli.limit_options import effective_policy, limit_options
-from connect.cli.options import current_home, home_option
+from connect.cli.options import agent_name, current_home, home_option, policy_option, refuse_stray_options
 from connect.core.errors import ConnectError
-from connect.core.policy import LIMITS
 from connect.core.records import MAX_NAME_LENGTH
-
-
-def _one_policy(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -> str | None:
-    if len(paths) > 1:
-        raise click.BadParameter("give one policy file; a second would silently replace the first.")
-    return paths[0] if paths else None
 
 
 @click.command(
@@ -23,13 +16,7 @@ def _one_policy(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -
 )
 @click.option("--agent", metavar="NAME", help="Whose run it is. Default: the command's name.")
 @limit_options
-@click.option(
-    "--policy",
-    metavar="FILE",
-    multiple=True,
-    callback=_one_policy,
-    help="Limits, prices and upstreams. A flag overrides a single value and adds to a list.",
-)
+@policy_option("Limits, prices and upstreams. A flag overrides a single value and adds to a list.")
 @click.option(
     "--gateway",
     is_flag=True,
@@ -86,7 +73,7 @@ def run(
     from connect.run.launch import launch
     from connect.run.plan import RunOptions
 
-    _check_command(command)
+    refuse_stray_options(command)
     if folder := next(filter(os.path.isdir, outputs), None):
         raise click.BadParameter(f"{folder!r} is a folder; name a file in it.", param_hint="--output")
     effective = effective_policy(policy, flags)
@@ -96,7 +83,9 @@ def run(
         raise click.BadParameter(f"{save_flows!r} is also the policy, summary or an output.", param_hint="--save-flows")
     options = RunOptions(
         command=command,
-        agent=_agent_name(agent, command),
+        agent=agent_name(
+            agent if agent is not None else os.path.basename(command[0])[:MAX_NAME_LENGTH].strip() or "agent", "--agent"
+        ),
         home=current_home(),
         outputs=outputs,
         summary=summary,
@@ -109,24 +98,6 @@ def run(
         inspect=inspect,
     )
     launch(options, effective)
-
-
-def _check_command(command: tuple[str, ...]) -> None:
-    """A limit typed after the command would go to the command, and so be no limit."""
-    if sys.argv[-len(command) - 1 :][:1] == ["--"]:
-        return
-    limits = {"--policy", "--allow-model", *(f"--{name.replace('_', '-')}" for name in LIMITS)}
-    if stray := next((word for word in command if word.partition("=")[0] in limits), None):
-        raise click.UsageError(
-            f"{stray} comes after the command. Put it before, or put -- before the command if it is the command's own."
-        )
-
-
-def _agent_name(given: str | None, command: tuple[str, ...]) -> str:
-    if given is not None and not 0 < len(given.strip()) <= MAX_NAME_LENGTH:
-        raise click.BadParameter(f"give a name of 1 to {MAX_NAME_LENGTH} characters.", param_hint="--agent")
-    name = (given or os.path.basename(command[0]) or "agent").strip()
-    return click.format_filename(name[:MAX_NAME_LENGTH])
 
 
 def _check_summary_path(path: str, others: list[str]) -> None:

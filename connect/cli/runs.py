@@ -9,7 +9,7 @@ from connect.cli.options import as_recorded, current_home, home_option, json_opt
 from connect.cli.runs_control import pause, resume, stop
 from connect.cli.table import print_table
 from connect.core.record_text import cost_text, describe_run, rough_duration
-from connect.core.records import CallRecord, RunRecord, run_json_lines
+from connect.core.records import CallRecord, RunRecord, ToolSpan, run_json_lines
 from connect.core.text import dollars, printable
 from connect.store.ledger import Ledger
 
@@ -60,7 +60,7 @@ def show(context: click.Context, reference: str, as_json: bool) -> None:
     with closing(Ledger(current_home())) as ledger:
         run = ledger.find(reference)
         if as_json or (context.parent and context.parent.params["as_json"]):
-            sys.stdout.writelines(run_json_lines(run, ledger.calls(run)))
+            sys.stdout.writelines(run_json_lines(run, ledger.calls(run), ledger.spans(run)))
             return
         click.echo("\n".join(map(printable, describe_run(run))))
         if run.limits:
@@ -82,6 +82,9 @@ def show(context: click.Context, reference: str, as_json: bool) -> None:
                 "",
             )
             print_table(headings, map(_call_row, ledger.calls(run)))
+        if run.tool_calls:
+            click.echo()
+            print_table((">#", "STARTED", "TOOL", "DECISION", ">TIME", ""), map(_span_row, ledger.spans(run)))
 
 
 for control in (pause, resume, stop):
@@ -117,4 +120,15 @@ def _call_row(call: CallRecord) -> list[str]:
         f"{call.usage.output_tokens:,}",
         "unknown" if call.cost_usd is None else dollars(call.cost_usd),
         "estimated" if call.estimated else "",
+    ]
+
+
+def _span_row(span: ToolSpan) -> list[str]:
+    return [
+        str(span.number),
+        time.strftime("%H:%M:%S", time.localtime(span.started_at)),
+        span.name,
+        span.decision,
+        "" if span.duration_ms is None else f"{span.duration_ms / 1000:.2f}s",
+        "failed" if span.failed and span.decision == "allow" else "",
     ]

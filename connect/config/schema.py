@@ -15,6 +15,7 @@ from connect.core.durations import DURATION_PATTERN, parse_duration
 from connect.core.limits import Period, Scope
 from connect.core.policy import MAX_AMOUNT, MIN_REPEATS, Budget, Kind, LongContext, OnLimit, Policy, Price, Upstream
 from connect.core.text import camel_case
+from connect.core.tools import Grade, ToolPolicy
 from connect.core.urls import check_base_url, upstream_variable
 
 _Keys = dict[str, tuple[CoreSchema, str]]
@@ -163,6 +164,15 @@ _BUDGET: _Keys = {
     "scope": (_one_of(Scope), "Whose calls count: this agent's (default), or all on this machine."),
     **_AMOUNTS,
 }
+_TOOLS: _Keys = {
+    "allow": (_PATTERNS, "Only tools that match may be called."),
+    "deny": (_PATTERNS, "Tools that may not be called, even if they are allowed."),
+    "max_calls": (_COUNT, "One budget for a session, across every tool."),
+    "max_danger": (_one_of(Grade), "The highest grade that may be called."),
+    "grades": (_named(_PATTERN, _one_of(Grade)), "Grades by pattern, in place of the tools' own annotations."),
+    "require_approval": (_PATTERNS, "Tools whose calls are held for a person."),
+    "approval_timeout": (_DURATION, "How long a call is held before it is refused."),
+}
 _POLICY: _Keys = {
     "max_runtime": (_DURATION, "Wall-clock limit. It always stops the run."),
     **_AMOUNTS,
@@ -182,6 +192,7 @@ _POLICY: _Keys = {
         _then(_distinct_variables, _named(_UPSTREAM_NAME, _section(Upstream, _UPSTREAM))),
         "Further servers, each exported as CONNECT_UPSTREAM_<NAME>_URL.",
     ),
+    "tools": (_section(ToolPolicy, _TOOLS), "Rules for tool calls."),
 }
 
 POLICY_SCHEMA = _section(Policy, _POLICY, **{"$schema": cs.str_schema()})

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from connect.core.errors import PolicyError
 from connect.core.limits import MEASURES, Limit, Period, Scope
+from connect.core.tools import ToolPolicy
 
 Kind = Literal["openai", "anthropic", "gemini"]
 OnLimit = Literal["stop", "pause", "block"]
@@ -81,6 +82,7 @@ class Policy(Amounts):
     price_catalog: bool = False
     prices: Mapping[str, Price] = field(default_factory=dict)
     upstreams: Mapping[str, Upstream] = field(default_factory=dict)
+    tools: ToolPolicy | None = None
 
     @property
     def limits(self) -> dict[str, Any]:
@@ -103,21 +105,14 @@ class Policy(Amounts):
         return {limit.measure for limit in (*self.as_limits(), *self.periodic_limits)}
 
     def with_flags(self, flags: Mapping[str, Any]) -> "Policy":
-        """A flag overrides a single value and adds to a list."""
-        changes: dict[str, Any] = {}
-        for name, value in flags.items():
-            if value is None or value == ():
-                continue
-            if isinstance(value, tuple):
-                value = tuple(dict.fromkeys((*(getattr(self, name) or ()), *value)))
-            changes[name] = value
-        if "max_daily_cost_usd" in changes:
-            others = (
-                replace(budget, max_cost_usd=None) if (budget.period, budget.scope) == ("day", "agent") else budget
-                for budget in self.budgets
-            )
-            changes["budgets"] = tuple(budget for budget in others if budget.as_limits())
-        return replace(self, **changes)
+        policy = overridden(self, flags)
+        if flags.get("max_daily_cost_usd") is None:
+            return policy
+        others = (
+            replace(budget, max_cost_usd=None) if (budget.period, budget.scope) == ("day", "agent") else budget
+            for budget in self.budgets
+        )
+        return replace(policy, budgets=tuple(budget for budget in others if budget.as_limits()))
 
     def require_enforceable(self) -> None:
         if "max_cost_usd" in self.measures and not (self.prices or self.price_catalog):
@@ -126,3 +121,14 @@ class Policy(Amounts):
                 "your own in a file and pass it with --policy: "
                 '{"prices": {"gpt-4o": {"inputPerMTok": 2.5, "outputPerMTok": 10}}}'
             )
+
+
+def overridden[P: Policy | ToolPolicy](policy: P, flags: Mapping[str, Any]) -> P:
+    """A flag overrides a single value and adds to a list."""
+    changes: dict[str, Any] = {}
+    for name, value in flags.items():
+        if isinstance(value, tuple) and value:
+            changes[name] = tuple(dict.fromkeys((*(getattr(policy, name) or ()), *value)))
+        elif value is not None and value != ():
+            changes[name] = value
+    return replace(policy, **changes)

@@ -62,6 +62,8 @@ def _headline(run: RunRecord) -> str:
 
 def _spending(run: RunRecord) -> str:
     totals = run.totals
+    if run.tool_calls and not totals.model_calls:
+        return f"{counted(run.tool_calls, 'tool call')}, {run.refused_tool_calls:,} of them refused."
     if not totals.model_calls:
         return "No model calls."
     usage = totals.usage

@@ -60,6 +60,20 @@ class CallRecord:
         }
 
 
+@dataclass(frozen=True, slots=True)
+class ToolSpan:
+    number: int
+    started_at: float
+    name: str
+    decision: str = "hold"
+    failed: bool | None = None
+    """`None` until it has ended."""
+    duration_ms: int | None = None
+
+    def to_json(self) -> Json:
+        return {"kind": "tool", **_camel_json(self), "startedAt": timestamp(self.started_at)}
+
+
 @dataclass(slots=True)
 class Refused:
     """All the requests that were refused for one reason."""
@@ -107,6 +121,9 @@ class RunRecord:
     refused_calls: int = 0
     refusals: list[Refused] = field(default_factory=list)
     unmetered_requests: int = 0
+    tool_calls: int = 0
+    """Refused ones included."""
+    refused_tool_calls: int = 0
     outputs: list[OutputCheck] = field(default_factory=list)
     ended_processes: list[str] = field(default_factory=list)
     surviving_processes: list[str] = field(default_factory=list)
@@ -145,6 +162,8 @@ class RunRecord:
             "limits": self.limits,
             "modelCalls": totals.model_calls,
             "refusedCalls": self.refused_calls,
+            "toolCalls": self.tool_calls,
+            "refusedToolCalls": self.refused_tool_calls,
             "estimatedCalls": totals.estimated_calls,
             "unpricedCalls": totals.unpriced_calls,
             "unmeteredRequests": self.unmetered_requests,
@@ -159,14 +178,22 @@ class RunRecord:
         }
 
 
-def run_json_lines(run: RunRecord, calls: Iterable[CallRecord]) -> Iterator[str]:
+def run_json_lines(run: RunRecord, calls: Iterable[CallRecord], spans: Iterable[ToolSpan] = ()) -> Iterator[str]:
     """A run with its calls, as JSON, one call a line so that a long run is never all in memory."""
-    yield json.dumps(run.to_json(), indent=2).removesuffix("\n}") + ',\n  "calls": ['
+    yield json.dumps(run.to_json(), indent=2).removesuffix("\n}")
+    yield from _list_lines("calls", calls)
+    if run.tool_calls:
+        yield from _list_lines("spans", spans)
+    yield "\n}\n"
+
+
+def _list_lines(key: str, items: Iterable[CallRecord | ToolSpan]) -> Iterator[str]:
+    yield f',\n  "{key}": ['
     separator = ""
-    for call in calls:
-        yield f"{separator}\n    {json.dumps(call.to_json())}"
+    for item in items:
+        yield f"{separator}\n    {json.dumps(item.to_json())}"
         separator = ","
-    yield "\n  ]\n}\n" if separator else "]\n}\n"
+    yield "\n  ]" if separator else "]"
 
 
 def timestamp(seconds: float) -> str:
@@ -185,5 +212,5 @@ def _usage_json(usage: Usage) -> Json:
     }
 
 
-def _camel_json(record: Refused | Event | OutputCheck) -> Json:
+def _camel_json(record: Refused | Event | OutputCheck | ToolSpan) -> Json:
     return {camel_case(name): value for name, value in asdict(record).items()}

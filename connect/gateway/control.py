@@ -15,8 +15,9 @@ from connect.core.text import counted
 from connect.gateway.gateway import Gateway
 from connect.gateway.refusals import Refusal
 from connect.process.peer import peer_pid
+from connect.store import control_socket
 
-STOPPED_BY_USER = Refusal("local_cancel", "`connect runs stop` ended it")
+STOPPED_BY_USER = Refusal(*control_socket.STOPPED_BY_USER)
 _MAX_REQUEST_BYTES = 8 * 1024 * 1024
 
 
@@ -46,10 +47,10 @@ class Control:
         match request:
             case {"action": "pause"}:
                 turnstile.pause("`connect runs pause` asked for it")
-                return "Paused. Calls that are being answered will finish, and new ones are held."
+                return control_socket.CONTROL_REPLIES["pause"]
             case {"action": "stop"}:
                 turnstile.stop(STOPPED_BY_USER)
-                return "Stopping."
+                return control_socket.CONTROL_REPLIES["stop"]
             case {"action": "resume", "changes": dict(changes)}:
                 if not self._may_resume(pid):
                     raise ConnectError("A run cannot be resumed, or have its limits raised, from inside itself.")

@@ -36,7 +36,7 @@ def _prctl(option: int, value: int) -> bool:
 
 
 class Tree:
-    def __init__(self, reap: Callable[[], bool], marker: tuple[str, str] | None = None) -> None:
+    def __init__(self, reap: Callable[[], bool], marker: tuple[str, str] | None = None, spared: int = 0) -> None:
         """`reap` collects dead children and says whether any are left.
 
         Where orphans cannot be adopted, `marker` is a variable that only the descendants inherited.
@@ -47,6 +47,7 @@ class Tree:
         self._psutil = psutil
         self._reap = reap
         self._marker = marker
+        self._spared = spared
 
     def is_empty(self) -> bool:
         has_children = self._reap()
@@ -68,7 +69,7 @@ class Tree:
                 with suppress(self._psutil.Error):
                     if process.environ().get(name) == value:
                         found.update([process, *process.children(recursive=True)])
-        return sorted(found, key=lambda process: process.pid)
+        return sorted((process for process in found if process.pid != self._spared), key=lambda process: process.pid)
 
     def names(self) -> list[str]:
         """Names only: a command line can hold a prompt or a key."""

@@ -1,14 +1,11 @@
 """The supervisor's process. Only the launcher starts it."""
 
-import pickle
-import sys
-
+from connect.process.handover import take_over
 from connect.process.signals import exit_like
 
 
 def main() -> None:
-    with open(int(sys.argv[1]), "rb") as handover:
-        plan = pickle.load(handover)
+    plan = take_over()
     from connect.run.supervisor import supervise
 
     exit_like(supervise(plan))

@@ -1,7 +1,6 @@
 """Starts the agent first and the proxy second. Early calls wait in the listener's backlog."""
 
 import os
-import pickle
 import socket
 import sys
 import time
@@ -15,6 +14,7 @@ from connect.gateway.routes import RUN_VARIABLE, Routes
 from connect.process.clock import wall_seconds
 from connect.process.command import Command, given_environment
 from connect.process.descriptors import inherited_descriptors, reserve_closed_streams
+from connect.process.handover import hand_over
 from connect.process.keeper import Orders, start_keeper
 from connect.process.terminal import save_terminal
 from connect.run.clients import steer_client
@@ -131,20 +131,7 @@ def _replace_old_summary(options: RunOptions, record: RunRecord) -> None:
 
 
 def _become_supervisor(plan: Plan, descriptors: list[int]) -> NoReturn:
-    """Replaces this process, to shed the launcher's imports and to run mitmproxy under `-O`."""
-    if sys.platform == "linux":
-        handover = os.memfd_create("plan")
-    else:
-        import tempfile
-
-        handover, path = tempfile.mkstemp()
-        os.unlink(path)
-    with open(handover, "wb", closefd=False) as file:
-        pickle.dump(plan, file)
-    os.lseek(handover, 0, os.SEEK_SET)
-    for descriptor in (*descriptors, handover):
-        os.set_inheritable(descriptor, True)
     # `-O` drops mitmproxy's per-message type checks. It has bytecode of its own, which would be compiled
-    # anew on each start where it cannot be saved. `-P` keeps the user's project off the import path.
+    # anew on each start where it cannot be saved.
     optimize = ["-O"] if not sys.dont_write_bytecode and os.access(os.path.dirname(__file__), os.W_OK) else []
-    os.execv(sys.executable, [sys.executable, *optimize, "-P", "-m", "connect.run", str(handover)])
+    hand_over("connect.run", plan, descriptors, optimize)

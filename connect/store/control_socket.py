@@ -11,6 +11,12 @@ from connect.core.records import Json
 from connect.store.home import Home
 from connect.store.liveness import control_socket
 
+STOPPED_BY_USER = ("local_cancel", "`connect runs stop` ended it")
+CONTROL_REPLIES = {
+    "pause": "Paused. Calls that are being answered will finish, and new ones are held.",
+    "resume": "Resumed.",
+    "stop": "Stopping.",
+}
 _ANSWER_SECONDS = 10.0
 
 

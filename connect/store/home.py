@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from connect.core.errors import StoreError
+from connect.store.audit import AUDIT_VARIABLE, AuditLog
 
 HOME_VARIABLE = "CONNECT_HOME"
 
@@ -33,6 +34,21 @@ class Home:
     def live(self) -> Path:
         """What exists only while a run does."""
         return self.path / "live"
+
+    @property
+    def audit_log(self) -> str:
+        named = os.environ.get(AUDIT_VARIABLE)
+        return os.path.abspath(os.path.expanduser(named)) if named else str(self.path / "audit.jsonl")
+
+    def prepare_audit_log(self) -> str:
+        """Found out now, and not by refusing every call."""
+        if not os.environ.get(AUDIT_VARIABLE):
+            self.create()
+        try:
+            AuditLog(self.audit_log).open()
+        except OSError as error:
+            raise StoreError(f"Cannot write to the audit log {self.audit_log}: {error.strerror}.") from None
+        return self.audit_log
 
     def create(self) -> None:
         try:

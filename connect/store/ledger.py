@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from datetime import date
 
 from connect.core.budget import Standing, Totals
 from connect.core.errors import ConnectError, StoreError
 from connect.core.limits import Limit
-from connect.core.records import CallRecord, RunRecord
+from connect.core.records import CallRecord, RunRecord, ToolSpan
 from connect.store import liveness
 from connect.store.budgets import budget_standings, release_dead_holds
 from connect.store.calls import charge_lost_calls, write_calls
@@ -28,11 +28,13 @@ class Ledger:
     def close(self) -> None:
         self._database.close()
 
-    def save(self, run: Row, calls: Iterable[CallRecord] = ()) -> None:
+    def save(self, run: Row, calls: Iterable[CallRecord] = (), spans: Iterable[ToolSpan] = ()) -> None:
         """One transaction, so that a run's totals always agree with its calls."""
         with self._database.writing() as connection:
             connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", run)
             write_calls(connection, run[0], run[1], calls)
+            rows = [(run[0], *astuple(span)) for span in spans]
+            connection.executemany("INSERT OR REPLACE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def budget_standings(self, limits: Iterable[Limit], agent: str, today: date) -> list[Standing]:
         with self._database.writing() as connection:
@@ -65,6 +67,14 @@ class Ledger:
             for call in map(call_from, rows):
                 cut_off = call.outcome == "running" and run.status != "running"
                 yield replace(call, outcome="interrupted") if cut_off else call
+
+    def spans(self, run: RunRecord) -> list[ToolSpan]:
+        with self._database.reading() as connection:
+            rows = connection.execute("SELECT * FROM spans WHERE run_id = ? ORDER BY number", (run.id,)).fetchall()
+        return [
+            ToolSpan(number, started_at, name, decision, None if failed is None else bool(failed), duration_ms)
+            for _, number, started_at, name, decision, failed, duration_ms in rows
+        ]
 
     def _select(self, condition: str, parameters: Row, limit: int | None) -> list[RunRecord]:
         with self._database.reading() as connection:

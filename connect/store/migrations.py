@@ -83,6 +83,18 @@ _RUNS_AND_CALLS = (
         PRIMARY KEY (day, agent, model, repeat)
     ) WITHOUT ROWID
     """,
+    """
+    CREATE TABLE spans (
+        run_id TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        started_at REAL NOT NULL,
+        name TEXT NOT NULL,
+        decision TEXT NOT NULL,
+        failed INTEGER,
+        duration_ms INTEGER,
+        PRIMARY KEY (run_id, number)
+    ) WITHOUT ROWID
+    """,
     f"CREATE TRIGGER call_added AFTER INSERT ON calls BEGIN {_count('new', '+')} END",
     f"CREATE TRIGGER call_changed AFTER UPDATE ON calls BEGIN {_count('old', '-')} {_count('new', '+')} END",
 )

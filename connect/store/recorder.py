@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
 from connect.core.errors import StoreError
-from connect.core.records import CallRecord, RunRecord
+from connect.core.records import CallRecord, RunRecord, ToolSpan
 from connect.store.home import Home
 from connect.store.ledger import Ledger
 from connect.store.rows import Row, run_row
@@ -25,18 +25,20 @@ class Recorder:
         self._ledger: Ledger | None = None
         self._run: Row | None = None
         self._calls: dict[int, CallRecord] = {}
+        self._spans: dict[int, ToolSpan] = {}
         self._lock = threading.Lock()
         self._wanted = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._write_until_closed, name="recorder", daemon=True)
         self._thread.start()
 
-    def save(self, run: RunRecord, calls: dict[int, CallRecord]) -> None:
+    def save(self, run: RunRecord, calls: dict[int, CallRecord], spans: dict[int, ToolSpan] | None = None) -> None:
         row = run_row(run)
         with self._lock:
             self._run = row
-            if len(self._calls) < MAX_UNSAVED_CALLS:
+            if len(self._calls) + len(self._spans) < MAX_UNSAVED_CALLS:
                 self._calls |= calls
+                self._spans |= spans or {}
         self._wanted.set()
 
     def close(self) -> None:
@@ -68,11 +70,12 @@ class Recorder:
     def _write(self) -> None:
         with self._lock:
             run, calls, self._run, self._calls = self._run, self._calls, None, {}
+            spans, self._spans = self._spans, {}
         if run is None:
             return
         try:
             self._ledger = self._ledger or Ledger(self._home, _BUSY_SECONDS)
-            self._ledger.save(run, calls.values())
+            self._ledger.save(run, calls.values(), spans.values())
             self.problem = None
         except StoreError as error:
             if self.problem is None:
@@ -80,3 +83,4 @@ class Recorder:
             self.problem = str(error)
             with self._lock:
                 self._run, self._calls = self._run or run, calls | self._calls
+                self._spans = spans | self._spans

@@ -36,5 +36,14 @@ EVERY_KEY = {
         "gpt-4o": {"inputPerMTok": 2.5, "outputPerMTok": 10},
         "claude-*": {**RATES, "perWebSearch": 0.01, "longContext": {**RATES, "aboveInputTokens": 200000}},
     },
+    "tools": {
+        "allow": ["read_*"],
+        "deny": ["read_secret"],
+        "maxCalls": 50,
+        "maxDanger": "mutating",
+        "grades": {"read_*": "safe"},
+        "requireApproval": ["send_*"],
+        "approvalTimeout": "2m",
+    },
     "upstreams": {"local": {"url": "http://localhost:11434", "kind": "openai", "provider": "groq"}},
 }

@@ -1,0 +1,44 @@
+import json
+from contextlib import suppress
+from datetime import datetime
+
+import click
+
+from connect.cli.options import current_home, home_option
+from connect.core.records import Json
+from connect.core.text import printable
+from connect.store.audit_reader import read_audit
+
+_SHOWN = 50
+_COLOURS = {"allow": "green", "deny": "red", "hold": "yellow"}
+
+
+@click.command()
+@click.option("-f", "--follow", is_flag=True, help="Go on printing decisions as they are made.")
+@click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1, 10**9),
+    help=f"Start with only the newest N. Default: {_SHOWN}, or all with --json.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+@home_option
+def audit(follow: bool, limit: int | None, as_json: bool) -> None:
+    """Print the decisions that were made about tool calls, oldest first."""
+    entry = None
+    with suppress(KeyboardInterrupt):
+        for entry in read_audit(current_home().audit_log, last=limit or (None if as_json else _SHOWN), follow=follow):
+            click.echo(json.dumps(entry) if as_json else _line(entry))
+    if entry is None and not (as_json or follow):
+        click.echo("No decisions yet. Put a gate in front of a server with: connect mcp -- SERVER", err=True)
+
+
+def _line(entry: Json) -> str:
+    when, decision = str(entry.get("at")), printable(str(entry.get("decision")))
+    with suppress(ValueError):
+        when = f"{datetime.fromisoformat(when).astimezone():%Y-%m-%d %H:%M:%S}"
+    what = f"{entry.get('agent') or entry.get('server')}: {entry.get('tool') or 'a message was rejected:'}"
+    details = "" if entry.get("code") == "allowed" else f" {entry.get('reason')}"
+    if "arguments" in entry:
+        details += f"  {json.dumps(entry['arguments'], ensure_ascii=False)[:200]}"
+    return f"{printable(when)}  {click.style(f'{decision:<6}', fg=_COLOURS.get(decision))}  {printable(what + details)}"

@@ -1,0 +1,118 @@
+"""Calls that wait for a person. An approval covers one tool with one set of arguments, once."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal, Protocol
+
+from mcp_gate.messages import Id
+from mcp_gate.tool_call import ToolCall
+
+Answer = Literal["approved", "denied", "unavailable"]
+Outcome = Literal["approved", "denied", "unavailable", "timed_out", "superseded"]
+
+MAX_PENDING = 100
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ApprovalRequest:
+    tool: str
+    arguments: Any
+    digest: str
+    timeout: float
+    """In seconds."""
+
+
+class Approver(Protocol):
+    """Neither method may block."""
+
+    def ask(self, request: ApprovalRequest, answer: Callable[[Answer], None]) -> None:
+        """Calls `answer` when there is one, from any thread."""
+
+    def withdraw(self, request: ApprovalRequest) -> None:
+        """The request has been used, has expired or is no longer wanted."""
+
+
+@dataclass(slots=True)
+class _Pending:
+    request: ApprovalRequest
+    deadline: float
+    calls: list[ToolCall] = field(default_factory=list)
+    """Those whose client is still waiting, as far as we know."""
+    answer: Answer | None = None
+
+
+class Approvals:
+    def __init__(
+        self,
+        approver: Approver,
+        timeout: float,
+        on_outcome: Callable[[ToolCall, Outcome], None],
+        call_soon: Callable[[Callable[[], None]], None],
+    ) -> None:
+        self._approver = approver
+        self._timeout = timeout
+        self._on_outcome = on_outcome
+        self._call_soon = call_soon
+        self._pending: dict[str, _Pending] = {}
+
+    @property
+    def deadline(self) -> float | None:
+        return next(iter(self._pending.values())).deadline if self._pending else None
+
+    def hold(self, call: ToolCall, now: float) -> None:
+        """Clients give up long before people answer, so an identical call joins the approval that is pending."""
+        if pending := self._pending.get(call.digest):
+            pending.calls.append(call)
+            self._conclude_if_answered(pending)
+            return
+        if len(self._pending) >= MAX_PENDING:
+            self._on_outcome(call, "unavailable")
+            return
+        request = ApprovalRequest(call.name, call.params.get("arguments"), call.digest, self._timeout)
+        pending = self._pending[call.digest] = _Pending(request, now + self._timeout, [call])
+        try:
+            self._approver.ask(request, lambda answer: self._call_soon(partial(self._answered, pending, answer)))
+        except Exception:
+            self._conclude(pending, "unavailable")
+
+    def cancel(self, request_id: Id) -> ToolCall | None:
+        """The approval stays open for a retry, but runs nothing until one comes."""
+        for pending in self._pending.values():
+            for call in pending.calls:
+                if call.request_id == request_id:
+                    pending.calls.remove(call)
+                    return call
+        return None
+
+    def expire(self, now: float) -> None:
+        for pending in [each for each in self._pending.values() if now >= each.deadline]:
+            self._conclude(pending, "timed_out")
+
+    def close(self) -> list[ToolCall]:
+        """Returns the calls that were waiting."""
+        calls = [call for pending in self._pending.values() for call in pending.calls]
+        for pending in list(self._pending.values()):
+            self._withdraw(pending)
+        return calls
+
+    def _answered(self, pending: _Pending, answer: Answer) -> None:
+        if self._pending.get(pending.request.digest) is pending and pending.answer is None:
+            pending.answer = answer if answer in ("approved", "denied") else "unavailable"
+            self._conclude_if_answered(pending)
+
+    def _conclude_if_answered(self, pending: _Pending) -> None:
+        if pending.answer and (pending.calls or pending.answer == "unavailable"):
+            self._conclude(pending, pending.answer)
+
+    def _conclude(self, pending: _Pending, outcome: Outcome) -> None:
+        self._withdraw(pending)
+        # Some clients abandon a call without saying so. The newest is the likeliest to be wanted.
+        for call in pending.calls:
+            self._on_outcome(call, "superseded" if outcome == "approved" and call is not pending.calls[-1] else outcome)
+
+    def _withdraw(self, pending: _Pending) -> None:
+        del self._pending[pending.request.digest]
+        with suppress(Exception):
+            self._approver.withdraw(pending.request)
