@@ -13,6 +13,12 @@ from connect.store.liveness import control_socket
 
 STOPPING = "Stopping."
 """The reply of a run that is about to end."""
+STOPPED_BY_USER = ("local_cancel", "`connect runs stop` ended it")
+CONTROL_REPLIES = {
+    "pause": "Paused. Calls that are being answered will finish, and new ones are held.",
+    "resume": "Resumed.",
+    "stop": STOPPING,
+}
 _ANSWER_SECONDS = 10.0
 
 

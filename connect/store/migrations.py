@@ -122,6 +122,18 @@ _RUNS_AND_CALLS = (
     "CREATE INDEX slices_by_run ON slices (run_id)",
     # Before the latest of these moments, only `spending` is complete.
     "CREATE TABLE prunings (cutoff REAL PRIMARY KEY) WITHOUT ROWID",
+    """
+    CREATE TABLE spans (
+        run_id TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        started_at REAL NOT NULL,
+        name TEXT NOT NULL,
+        decision TEXT NOT NULL,
+        failed INTEGER,
+        duration_ms INTEGER,
+        PRIMARY KEY (run_id, number)
+    ) WITHOUT ROWID
+    """,
     f"CREATE TRIGGER call_added AFTER INSERT ON calls BEGIN {_count('new', '+')} END",
     f"CREATE TRIGGER call_changed AFTER UPDATE ON calls BEGIN {_count('old', '-')} {_count('new', '+')} END",
 )

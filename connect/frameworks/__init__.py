@@ -1,0 +1,1 @@
+"""Thin adapters between the tool runtime and agent frameworks."""
