@@ -17,6 +17,7 @@ _TURN_SECONDS = 0.02
 """How long the write lock is kept, and then left free. A run with a budget needs it for every call."""
 _DELETIONS = (
     "DELETE FROM calls WHERE run_id = ?1 AND number IN (SELECT number FROM calls WHERE run_id = ?1 LIMIT ?2)",
+    "DELETE FROM spans WHERE run_id = ?1 AND number IN (SELECT number FROM spans WHERE run_id = ?1 LIMIT ?2)",
     "DELETE FROM slices INDEXED BY slices_by_run "
     "WHERE run_id = ?1 AND slice IN (SELECT slice FROM slices WHERE run_id = ?1 LIMIT ?2)",
 )

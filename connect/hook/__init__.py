@@ -1,0 +1,1 @@
+"""The PreToolUse hook for Claude Code and Codex."""

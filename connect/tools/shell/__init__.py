@@ -1,0 +1,1 @@
+"""Grades a shell command by the worst thing that it would do."""
