@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from itertools import pairwise
 
 from connect.core.errors import StoreError
@@ -15,7 +16,15 @@ MAX_LOG_BYTES = 10 * 1024 * 1024
 KEPT_LOGS = 5
 """Besides the one being written."""
 
-_encode = json.JSONEncoder(separators=(",", ":"), default=str).encode
+
+def _plain(value: object) -> float | str:
+    """A decimal stays a number, unless a float would change it."""
+    if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
+        return float(value)
+    return str(value)
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), default=_plain).encode
 
 
 class AuditLog:
@@ -61,8 +70,9 @@ class AuditLog:
     def _rotate(self, descriptor: int) -> int:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         with suppress(FileNotFoundError):
-            # Another process may have got there first.
-            if os.stat(self.path).st_ino == self._inode:
+            # Another process may have got there first, even before we opened the file.
+            status = os.stat(self.path)
+            if status.st_ino == self._inode and status.st_size >= MAX_LOG_BYTES:
                 for older, newer in pairwise(generations(self.path)):
                     with suppress(FileNotFoundError):
                         os.replace(newer, older)
