@@ -7,9 +7,9 @@ from connect.core.tools import Grade
 from mcp_gate.messages import Id, Json
 
 
-def _tagged(number: Decimal) -> Json:
-    """So that no text can stand for it."""
-    return {"\0": str(number)}
+def _tagged(number: Decimal) -> tuple[float, str]:
+    """No other argument can stand for it, since a call cannot hold NaN."""
+    return float("nan"), str(number)
 
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=_tagged).encode
