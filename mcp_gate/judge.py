@@ -63,6 +63,7 @@ class Judge:
         self._wiring = wiring
         self._journal = journal
         self._calls_made = 0
+        self._client_left = False
         self._ungraded: list[ToolCall] = []
         self._paused: list[tuple[ToolCall, Decision | None]] | None = None
         self._approvals = (
@@ -93,6 +94,8 @@ class Judge:
         return self._rule(call)
 
     def fetched(self, result: Json) -> None:
+        if self.fetch.restart(self.tools.generation):
+            return
         self.tools.learn(result, self.fetch.generation, self._wiring.now())
         if not self.fetch.go_on(result):
             self._grade_waiting_calls()
@@ -116,6 +119,7 @@ class Judge:
 
     def drop_held_calls(self) -> None:
         """Nobody is left to wait for them."""
+        self._client_left = True
         held = [*(self._approvals.close() if self._approvals else ()), *(call for call, _ in self._paused or ())]
         for call in held:
             self.cancel(call.request_id)
@@ -142,9 +146,12 @@ class Judge:
         decision = decide(self._policy, call.name, call.grade or "destructive", 0 if call.rounds else self._calls_made)
         if decision.verdict == "deny":
             return self._refuse(call, decision)
+        decision = granted or decision
+        if self._client_left and (self._paused is not None or (decision.verdict == "hold" and self._approvals)):
+            self.cancel(call.request_id)
+            return None
         if self._paused is not None:
             return self._paused.append((call, granted))
-        decision = granted or decision
         if decision.verdict == "hold" and not self._approvals:
             return self._refuse(call, _NO_APPROVER)
         if not self._journal.decided(call, *decision):

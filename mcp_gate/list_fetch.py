@@ -7,6 +7,7 @@ from mcp_gate.messages import Id, Json, encode, member
 
 MAX_FETCH_SECONDS = 30.0
 _MAX_PAGES = 1_000
+_MAX_RESTARTS = 5
 _ENVELOPE = tuple(f"io.modelcontextprotocol/{key}" for key in ("protocolVersion", "clientInfo", "clientCapabilities"))
 
 
@@ -18,7 +19,7 @@ class ListFetch:
         self._to_server = to_server
         self._prefix = f"connect-{os.urandom(6).hex()}-"
         self._sent = 0
-        self._pages = 0
+        self._pages = self._restarts = 0
         self._unanswered: set[Id | None] = set()
         self._params: Json = {}
 
@@ -28,7 +29,17 @@ class ListFetch:
         envelope = {key: meta[key] for key in _ENVELOPE if key in meta}
         self._params = {"_meta": envelope} if envelope else {}
         self.deadline, self.generation, self._pages = now + MAX_FETCH_SECONDS, generation, 0
+        self._restarts = 0
         self._ask({})
+
+    def restart(self, generation: int) -> bool:
+        """Starts again if the list has changed meanwhile, as it does when a server adds tools after its handshake."""
+        if generation == self.generation or self._restarts >= _MAX_RESTARTS:
+            return False
+        self.generation, self._pages = generation, 0
+        self._restarts += 1
+        self._ask({})
+        return True
 
     def owns(self, request_id: Id | None) -> bool:
         return type(request_id) is str and request_id.startswith(self._prefix)

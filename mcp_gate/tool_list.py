@@ -38,7 +38,8 @@ class ToolList:
         if generation == self.generation and len(self._grades) < _MAX_TOOLS:
             # In 2026 a change is announced only to a client that has subscribed.
             ttl = result.get("ttlMs")
-            until = now + max(_MIN_FRESH_SECONDS, ttl / 1000) if type(ttl) is int and ttl < 2**53 else float("inf")
+            lasts = ttl if isinstance(ttl, int | float) and ttl < 2**53 else float("inf")
+            until = now + max(_MIN_FRESH_SECONDS * 1000, lasts) / 1000
             self._grades |= {name: (grade, until) for name, grade in page.items()}
         if self._unmatched is not None:
             self._unmatched = unmatched(self._policy, self._unmatched, list(page))
