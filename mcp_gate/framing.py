@@ -12,6 +12,11 @@ class Oversized(NamedTuple):
     head: bytes
     tail: bytes | None = None
 
+    @classmethod
+    def of(cls, line: bytes) -> "Oversized":
+        """For a line that is too much for the parser in another way."""
+        return cls(line[:_EDGE_BYTES], line[-_EDGE_BYTES:])
+
 
 class Lines:
     def __init__(self, limit: int = MAX_LINE_BYTES) -> None:

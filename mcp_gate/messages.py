@@ -21,6 +21,7 @@ _ENVELOPE_KEYS = frozenset(("jsonrpc", "id", "method", "params", "result", "erro
 _CALL_KEYS = frozenset(("name", "arguments", "task", "requestState", "inputResponses", "_meta"))
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"(?:[^"\\]|\\.){0,200}")\s*'
 _ID_FIRST = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[^"]*"\s*,)*\s*' + _ID)
+_KIND = re.compile(rb'"(method|params|result|error)"\s*:')
 _ID_LAST = re.compile(_ID + rb'(?:,\s*"\w+"\s*:\s*"[^"]*"\s*)*\}\s*$')
 
 
@@ -64,7 +65,7 @@ def read_from_client(line: bytes) -> Json:
         problem.request_id = _request_id(line)
         raise
     except RecursionError:
-        raise Unacceptable(INVALID_REQUEST, _TOO_DEEP, edge_id(Oversized(line[:512], line[-512:]))) from None
+        raise Unacceptable(INVALID_REQUEST, _TOO_DEEP, edge_request_id(Oversized.of(line))) from None
     except (ValueError, ArithmeticError):
         raise Unacceptable(PARSE_ERROR, "it is not valid JSON in UTF-8", _request_id(line)) from None
     return message
@@ -100,6 +101,9 @@ def _check_request(message: Json) -> None:
     if method != "tools/call":
         if type(method) is not str or method.partition("\0")[0].strip().casefold() == "tools/call":
             raise Unacceptable(INVALID_REQUEST, "its method is not one that every server reads alike")
+        if method == "tools/list" and "id" in message and id_of(message) is None:
+            # Its reply could not be recognised, and so not filtered.
+            raise Unacceptable(INVALID_REQUEST, "a request for tools needs an id that is text or a whole number")
         return
     if type(message.get("id")) not in (str, int):
         raise Unacceptable(INVALID_REQUEST, "a tool call needs an id that is text or a whole number")
@@ -135,7 +139,18 @@ def id_of(holder: Json, key: str = "id") -> Id | None:
     return int(value) if is_whole else None  # type: ignore[arg-type]
 
 
-def edge_id(line: Oversized) -> Id | None:
+def edge_request_id(line: Oversized) -> Id | None:
+    kind = _KIND.search(line.head) or _KIND.search(line.tail or b"")
+    return _edge_id(line) if kind and kind[1] in (b"method", b"params") else None
+
+
+def edge_response_id(line: Oversized) -> Id | None:
+    """The first telling key decides, since a result can hold a `method` of its own."""
+    kind = _KIND.search(line.head)
+    return _edge_id(line) if kind and kind[1] in (b"result", b"error") else None
+
+
+def _edge_id(line: Oversized) -> Id | None:
     """The id of a message that is too large to parse. Clients write it first or last."""
     found = _ID_FIRST.match(line.head) or _ID_LAST.search(line.tail or b"")
     return id_of(read_from_server(b'{"id":%b}' % found[1])) if found else None

@@ -58,6 +58,10 @@ class Session:
             self._wiring.to_client(line)
         message = messages.read_from_server(line)
         request_id = None if "method" in message else id_of(message)
+        if not message:
+            request_id = messages.edge_response_id(Oversized.of(line))
+            if request_id in self._lists:
+                line = error_reply(request_id, messages.INTERNAL_ERROR, "Connect could not read the server's tools.")
         if self.judge.fetch.owns(request_id):
             if self.judge.fetch.answered(request_id):
                 self.judge.fetched(member(message, "result"))
@@ -78,7 +82,10 @@ class Session:
     def _route_request(self, message: Json, request_id: Id | None, line: bytes) -> None:
         method, judge = message.get("method"), self.judge
         if request_id is not None and (
-            request_id in judge.in_flight or request_id in judge.waiting or request_id in self._lists
+            request_id in judge.in_flight
+            or request_id in judge.waiting
+            or request_id in self._lists
+            or (request_id in self._others and method in ("tools/call", "tools/list"))
         ):
             # One reply could otherwise be taken for the other's.
             raise Unacceptable(messages.INVALID_REQUEST, "its id is that of a request which is still open", request_id)
@@ -152,15 +159,15 @@ class Session:
         self._wiring.to_client(error_reply(problem.request_id, problem.code, text))
 
     def _oversized_request(self, line: Oversized) -> None:
-        request_id = messages.edge_id(line) if b'"method"' in line.head + (line.tail or b"") else None
+        request_id = messages.edge_request_id(line)
         # Said at once, and again if the id comes to light only at the end.
-        if line.tail is None or (request_id is not None and messages.edge_id(Oversized(line.head)) is None):
+        if line.tail is None or (request_id is not None and messages.edge_request_id(Oversized(line.head)) is None):
             self._reject(Unacceptable(messages.INVALID_REQUEST, _TOO_LONG, request_id))
 
     def _oversized_reply(self, line: Oversized) -> None:
         if line.tail is None:
             self._wiring.warn(f"A message from the server was not passed on: {_TOO_LONG}.")
-        request_id = None if b'"method"' in line.head else messages.edge_id(line)
+        request_id = messages.edge_response_id(line)
         known = (self._lists, self._others, self.judge.in_flight)
         if request_id is not None and (self.judge.fetch.owns(request_id) or any(request_id in each for each in known)):
             text = f"Connect did not pass the server's reply on: {_TOO_LONG}. Ask for less."
