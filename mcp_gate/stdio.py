@@ -24,6 +24,7 @@ EXIT_SECONDS = 2.0
 """For the server to exit by itself, and again after SIGTERM."""
 LAST_REPLY_SECONDS = 30.0
 """How long requests may stay open after the client's last line, as in `echo ... | connect mcp`."""
+_SIGNALLED_REPLY_SECONDS = 0.25
 _READ_BYTES = 64 * 1024
 _BACKLOG_BYTES = 1024 * 1024
 
@@ -81,6 +82,8 @@ class StdioGate:
         self._client_open = self._server_open = self._server_stdin_open = True
         self._give_up_at: float | None = None
         self._end_at: float | None = None
+        self._patience = LAST_REPLY_SECONDS
+        """With a client that is not reading the last replies."""
         self._woken, self._wake = os.pipe()
         self._errands: deque[Callable[[], None]] = deque()
         wiring = Wiring(self._to_server.send, self._to_client.send, warn, time.monotonic, self.call_soon)
@@ -96,7 +99,7 @@ class StdioGate:
         self._server.send(number)
         self._client_left()
         self._to_server.give_up()
-        self._give_up_at = time.monotonic()
+        self._give_up_at, self._patience = time.monotonic(), _SIGNALLED_REPLY_SECONDS
 
     def serve(self) -> int:
         """Returns the server's status, once it and all that it started are gone."""
@@ -199,8 +202,12 @@ class StdioGate:
     def _deliver_the_rest(self) -> None:
         while self._server_open and self._read_server():
             pass
-        while self._to_client.size and select.select((), [1], (), LAST_REPLY_SECONDS)[1]:
-            self._to_client.flush()
+        while self._to_client.size:
+            woken, room, _ = select.select([self._woken], [1], (), self._patience)
+            if room:
+                self._to_client.flush()
+            elif not woken or any(number in ENDINGS for number in os.read(self._woken, 4096)):
+                break
         with suppress(OSError):
             os.set_blocking(1, True)
 
