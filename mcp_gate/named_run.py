@@ -66,8 +66,8 @@ class NamedRun:
 
     def end(self, span: int, *, failed: bool) -> None:
         if span in self._open:
-            known, started = self._open.pop(span)
-            self._changed(replace(known, failed=failed, duration_ms=round((time.monotonic() - started) * 1000)))
+            self._changed(self._ended(span, failed=failed))
+            del self._open[span]
 
     def conclude(self, status: int) -> int:
         """Returns the status to exit with."""
@@ -88,13 +88,24 @@ class NamedRun:
     def _leaving(self) -> None:
         """Written now, in case the client kills us before the server has gone."""
         self._client_left = True
+        # A reply that still comes will correct its span.
+        self._unsaved |= {span: self._ended(span, failed=True) for span in self._open}
         self._end(well=True)
+        # The lock goes only once the ending is written, or the run would look lost.
+        self._recorder.close()
+        if not self._recorder.problem:
+            liveness.release(self._home, self.record.id)
+        self._recorder = Recorder(self._home, on_problem=warn)
 
     def _end(self, *, well: bool) -> None:
         record = self.record
         record.status = "canceled" if record.error_code else "succeeded" if well else "failed"
         record.paused, record.duration_ms = False, round((time.monotonic() - self._started) * 1000)
         self._save()
+
+    def _ended(self, span: int, *, failed: bool) -> ToolSpan:
+        known, started = self._open[span]
+        return replace(known, failed=failed, duration_ms=round((time.monotonic() - started) * 1000))
 
     def _changed(self, span: ToolSpan) -> None:
         self._unsaved[span.number] = span
