@@ -135,8 +135,9 @@ def id_of(holder: Json, key: str = "id") -> Id | None:
     value = holder.get(key)
     if type(value) is int or type(value) is str:
         return value
-    is_whole = isinstance(value, float | Decimal) and abs(value) < 2**63 and value == int(value)
-    return int(value) if is_whole else None  # type: ignore[arg-type]
+    if isinstance(value, float | Decimal) and -(2**63) < value < 2**63 and value == int(value):
+        return int(value)
+    return None
 
 
 def edge_request_id(line: Oversized) -> Id | None:
@@ -146,7 +147,8 @@ def edge_request_id(line: Oversized) -> Id | None:
 
 def edge_response_id(line: Oversized) -> Id | None:
     """The first telling key decides, since a result can hold a `method` of its own."""
-    kind = _KIND.search(line.head)
+    # A log line can quote a response.
+    kind = _KIND.search(line.head) if line.head.lstrip().startswith(b"{") else None
     return _edge_id(line) if kind and kind[1] in (b"result", b"error") else None
 
 
