@@ -7,11 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import BenchError, gateway, isolation, peers, report
+from . import BenchError, gateway, isolation, mcp, peers, report
 
 # A family is a module with SCENARIOS (by name), PEERS (names in peers.CATALOG) and
 # measure(scenarios, peer_names, options, scratch), which returns a report.Table.
-FAMILIES = [gateway]
+FAMILIES = [gateway, mcp]
 
 
 def peer_list(text):

@@ -73,4 +73,6 @@ class PyPIPeer(Peer):
 CATALOG = {
     "portkey": NpmPeer("Portkey", "@portkey-ai/gateway", "1.15.2"),
     "litellm": PyPIPeer("LiteLLM", "litellm[proxy]", "1.108.22"),
+    "mcp-firewall": PyPIPeer("mcp-firewall", "mcp-firewall", "0.1.0"),
+    "fastmcp": PyPIPeer("FastMCP", "fastmcp", "4.2.12"),
 }
