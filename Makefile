@@ -15,7 +15,7 @@ test: $(VENV)/.dev
 
 clients: $(CLIENTS)/.installed
 
-test-clients: $(VENV)/.dev clients
+test-clients: $(VENV)/.dev clients sdks
 	sh tests/clients/isolated $(BIN)/pytest --quiet -rs tests/clients $(ARGS)
 
 lint: $(VENV)/.dev

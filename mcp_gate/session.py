@@ -15,6 +15,7 @@ from mcp_gate.tool_call import ToolCall
 
 _TOO_LONG = f"it is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
 _TASK_ENDINGS = ("completed", "failed", "cancelled")
+_LARGE_LINE_BYTES = 64 * 1024
 _MAX_TRACKED = 10_000
 
 
@@ -28,12 +29,14 @@ class Session:
         self._others: dict[Id, str | None] = {}
         """Its other requests, each with the task whose result it asks for, if any."""
         self._tasks: dict[str, ToolCall] = {}
+        self._unread: bytes | None = None
 
     @property
     def expects_replies(self) -> bool:
         return bool(self._lists or self._others or self.judge.in_flight or self.judge.waiting)
 
     def from_client(self, line: bytes | Oversized) -> None:
+        self.catch_up()
         if isinstance(line, Oversized):
             return self._oversized_request(line)
         if line.isspace() and b"\r" not in line.rstrip(b"\r\n"):
@@ -50,12 +53,23 @@ class Session:
             return self._reject(Unacceptable(messages.INTERNAL_ERROR, "it could not be checked", request_id))
 
     def from_server(self, line: bytes | Oversized) -> None:
+        self.catch_up()
         if isinstance(line, Oversized):
             return self._oversized_reply(line)
         # Only a tool list is ever changed or kept back. Anything else is read after it has gone, off the client's path.
-        passed = not (self._lists or self.judge.fetch.is_unanswered)
-        if passed:
-            self._wiring.to_client(line)
+        if self._lists or self.judge.fetch.is_unanswered:
+            return self._read_reply(line, passed=False)
+        self._wiring.to_client(line)
+        self._unread = line
+        return self.catch_up() if len(line) < _LARGE_LINE_BYTES else None
+
+    def catch_up(self) -> None:
+        """Reads a large reply that was passed on unread. Call it once the client has been sent all of that."""
+        if self._unread is not None:
+            line, self._unread = self._unread, None
+            self._read_reply(line, passed=True)
+
+    def _read_reply(self, line: bytes, *, passed: bool) -> None:
         message = messages.read_from_server(line)
         request_id = None if "method" in message else id_of(message)
         if not message:
@@ -73,6 +87,7 @@ class Session:
         return self._observe(message, request_id)
 
     def close(self) -> None:
+        self.catch_up()
         self.judge.drop_held_calls()
         for request_id in list(self.judge.waiting):
             self.judge.cancel(request_id)

@@ -153,6 +153,8 @@ class StdioGate:
                 self._wake_up()
             elif descriptor in self.readers:
                 self.readers[descriptor]()
+        if not to_client.size:
+            self.session.catch_up()
         if to_client.broken:
             self._client_left()
         if not self._client_open:

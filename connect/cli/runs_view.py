@@ -27,7 +27,7 @@ def runs_table(runs: list[RunRecord], columns: int | None) -> list[str]:
             _status(run),
             time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at)),
             _elapsed(run),
-            f"{run.totals.model_calls:,}",
+            f"{run.totals.model_calls or run.tool_calls:,}",
             compact(run.totals.usage.total_tokens) if columns else f"{run.totals.usage.total_tokens:,}",
             cost_text(run),
         ]
@@ -73,7 +73,7 @@ def _limit_rows(ledger: Ledger, run: RunRecord) -> list[list[Cell]]:
 def _status(run: RunRecord) -> Styled:
     status = "paused" if run.paused else run.status
     why = run.limit_reached if run.paused else run.error_code or run.signal or run.exit_code
-    return Styled(f"{status} ({why})" if why else status, _COLOURS.get(status))
+    return Styled(f"{status} ({why})" if why and status != "succeeded" else status, _COLOURS.get(status))
 
 
 def _elapsed(run: RunRecord) -> str:

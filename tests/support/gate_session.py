@@ -43,6 +43,7 @@ class Rig:
     def server(self, *lines):
         for each in lines:
             self.session.from_server(each)
+        self.session.catch_up()
         return self
 
     def answer(self, **result):
