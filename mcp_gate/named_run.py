@@ -139,7 +139,7 @@ class NamedRun:
             case {"action": "stop"}:
                 record.error_code, record.error_message = STOPPED_BY_USER
                 gate.stop()
-            case {"action": "resume"} if from_outside and not request.get("changes"):
+            case {"action": "resume"} if from_outside and not (request.get("changes") or request.get("file")):
                 record.paused = False
                 record.add_event(Event("resume", timestamp(time.time()), "tool calls are going through again"))
                 gate.session.judge.resume()

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -10,14 +11,12 @@ from connect.cli.limit_options import amount_options
 from connect.cli.options import current_home, home_option, run_argument
 from connect.config.effective import as_json
 from connect.core.errors import ConnectError
-from connect.core.policy import LIMITS, Policy
 from connect.core.records import Json
 from connect.core.text import camel_case, printable
 from connect.store import liveness
 from connect.store.control_socket import STOPPING, send_control
 from connect.store.ledger import Ledger
 
-_RESUMABLE_KEYS = {camel_case(name) for name in (*LIMITS, "budgets", "prices", "price_catalog")}
 _STOP_WAIT_SECONDS = 30.0
 
 
@@ -32,7 +31,7 @@ def pause(reference: str) -> None:
 @click.command(epilog="\b\nExample:\n  connect runs resume last --max-cost-usd 10")
 @run_argument
 @amount_options
-@click.option("--policy", metavar="FILE", help="Take limits, budgets and prices from this file.")
+@click.option("--policy", metavar="FILE", help="Take budgets, prices and the limit that was reached from this file.")
 @home_option
 def resume(reference: str, policy: str | None, **flags: Any) -> None:
     """Let a paused run go on, with new limits if any are given.
@@ -41,11 +40,9 @@ def resume(reference: str, policy: str | None, **flags: Any) -> None:
     """
     from connect.config.policy_file import load_policy
 
-    given = as_json((Policy() if policy is None else load_policy(policy)).with_flags(flags))
-    changes = {key: value for key, value in given.items() if key in _RESUMABLE_KEYS and value not in ([], {})}
-    if not changes["priceCatalog"]:
-        del changes["priceCatalog"]
-    _send(reference, {"action": "resume", "changes": changes})
+    changes = {camel_case(name): as_json(value) for name, value in flags.items() if value is not None}
+    file = {} if policy is None else as_json(replace(load_policy(policy), upstreams={}))
+    _send(reference, {"action": "resume", "changes": changes, "file": file})
 
 
 @click.command()
@@ -65,7 +62,10 @@ def _send(reference: str, request: Json) -> tuple[str, str]:
     # By its whole id, a run can be controlled even while the ledger cannot be read.
     if not (reference.isalnum() and liveness.is_alive(home, run_id := reference)):
         with closing(Ledger(home)) as ledger:
-            run = ledger.find(reference)
+            live = ledger.live_runs() if reference == "last" else []
+            # For a resume, `last` is the newest that is paused.
+            wanted = [run for run in live if run.paused] if request["action"] == "resume" else []
+            run = next(iter(wanted or live), None) or ledger.find(reference)
         if run.status != "running":
             raise ConnectError(f"Run {run.id} is not live: its status is {run.status}.")
         run_id = run.id

@@ -5,7 +5,7 @@ from datetime import date
 
 from connect.cli.gauges import compact, gauge, limit_label, resets_text, used_text
 from connect.cli.table import Cell, Styled, table_lines
-from connect.core.record_text import cost_text, rough_duration
+from connect.core.record_text import cost_text, resume_command, rough_duration
 from connect.core.recorded_limits import own_standings, recorded_budgets
 from connect.core.records import RunRecord
 from connect.core.text import printable
@@ -52,7 +52,7 @@ def live_view(ledger: Ledger, agent: str | None, ended: int, columns: int | None
     for run, row, its_limits in zip(live, rows, limits, strict=False):
         lines += [row, *(next(gauges) for _ in its_limits)]
         if run.paused:
-            lines.append(f"  To go on: connect runs resume {run.id}")
+            lines.append(f"  To go on: {resume_command(run)}")
     return [*lines, *([""] if live and others else []), *rows[len(live) :]]
 
 

@@ -46,7 +46,7 @@ def notes(report: Report) -> list[str]:
     if report.total.unpriced_calls:
         found.append(f"The cost leaves out {counted(report.total.unpriced_calls, 'call')} with no price.")
     if report.total.estimated_calls:
-        found.append(f"Figures marked ~ include estimates for {counted(report.total.estimated_calls, 'call')}.")
+        found.append(f"The figures include estimates for {counted(report.total.estimated_calls, 'call')}.")
     if report.unmetered_requests:
         requests = counted(report.unmetered_requests, "request")
         found.append(f"Not counted: {requests} that may have cost money and cannot be metered.")

@@ -1,6 +1,7 @@
 """A run's record in a few plain lines."""
 
 from connect.core.durations import format_duration
+from connect.core.policy import LIMITS
 from connect.core.records import OutputCheck, RunRecord
 from connect.core.text import counted, dollars
 
@@ -13,7 +14,7 @@ def describe_run(run: RunRecord) -> list[str]:
         lines.append(f"It reached its {run.limit_reached} limit.")
     if run.totals.estimated_calls:
         calls = counted(run.totals.estimated_calls, "call")
-        lines.append(f"The figures include estimates for {calls} whose usage the provider did not fully report.")
+        lines.append(f"The figures include estimates for {calls} whose usage or price was not fully known.")
     if run.unmetered_requests:
         requests = counted(run.unmetered_requests, "request")
         lines.append(f"Not counted: {requests} that may have cost money and cannot be metered.")
@@ -21,12 +22,23 @@ def describe_run(run: RunRecord) -> list[str]:
         lines.append(f"Refused {counted(kind.count, 'call')}: {kind.message}.")
     if others := run.refused_calls - sum(kind.count for kind in run.refusals[:_MAX_REFUSALS_SHOWN]):
         lines.append(f"Refused {counted(others, 'other call')}.")
+    if run.dropped_calls:
+        calls = counted(run.dropped_calls, "call")
+        lines.append(f"Never sent {calls} that waited, for a resume or for calls in flight that held the budget.")
     lines += map(_output, run.outputs)
     if run.ended_processes:
         lines.append(f"Ended what the command left running: {', '.join(run.ended_processes)}.")
     if run.surviving_processes:
         lines.append(f"Could not end: {', '.join(run.surviving_processes)}.")
     return lines
+
+
+def resume_command(run: RunRecord) -> str:
+    """With the option that lifts the limit which paused it."""
+    limit, command = run.limit_reached, f"connect runs resume {run.id}"
+    if limit is None or limit == "max_repeats":
+        return command
+    return f"{command} --{limit.replace('_', '-')} MORE" if limit in LIMITS else f"{command} --policy FILE"
 
 
 def rough_duration(milliseconds: int) -> str:

@@ -119,6 +119,7 @@ class RunRecord:
     events: list[Event] = field(default_factory=list)
     totals: Totals = field(default_factory=Totals)
     refused_calls: int = 0
+    dropped_calls: int = 0
     refusals: list[Refused] = field(default_factory=list)
     unmetered_requests: int = 0
     tool_calls: int = 0
@@ -162,6 +163,7 @@ class RunRecord:
             "limits": self.limits,
             "modelCalls": totals.model_calls,
             "refusedCalls": self.refused_calls,
+            "droppedCalls": self.dropped_calls,
             "toolCalls": self.tool_calls,
             "refusedToolCalls": self.refused_tool_calls,
             "estimatedCalls": totals.estimated_calls,

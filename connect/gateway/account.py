@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from connect.config.effective import limits_json
 from connect.core.limits import Amount
@@ -26,6 +27,7 @@ class Account:
         self.record = record
         self.use_policy(policy)
         self.held = Amount()
+        self.expected_use: Callable[[Exchange], Amount] = lambda _: Amount()
         self.on_settled: Callable[[Exchange, CallRecord], None] = lambda *_: None
         self.on_call: Callable[[CallRecord], None] = lambda _: None
         self.on_refusal: Callable[[Refusal], None] = lambda _: None
@@ -59,6 +61,11 @@ class Account:
             self.charges.expect(exchange.route, exchange.request.model or "")
         self.save_soon()
 
+    def dropped(self) -> None:
+        """A held call was never sent: its client left, or was told to try again."""
+        self.record.dropped_calls += 1
+        self.save_soon()
+
     def refused(self, refusal: Refusal) -> None:
         self.record.add_refusal(refusal.code, refusal.model, refusal.reason)
         self.save_soon()
@@ -85,7 +92,10 @@ class Account:
         """A call in flight is saved with its estimate, so that it is not lost if Connect is killed."""
         reading = unread(exchange)
         charge = self.charges.of(exchange.route, exchange.request.model or "", reading)
-        return _call(exchange, exchange.number or self.record.totals.model_calls + 1, reading, charge, "running", None)
+        call = _call(exchange, exchange.number or self.record.totals.model_calls + 1, reading, charge, "running", None)
+        return replace(
+            call, hold=exchange.hold if exchange.hold and self.charges.limited else self.expected_use(exchange)
+        )
 
     def finish(self) -> None:
         """Charges the calls that the end of the run cuts off."""
@@ -142,6 +152,5 @@ def _call(
         outcome=outcome,
         status=exchange.status,
         duration_ms=None if elapsed is None else round(elapsed * 1000),
-        hold=exchange.hold,
         shared_id=exchange.shared_id,
     )

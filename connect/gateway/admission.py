@@ -29,6 +29,8 @@ def check_request(policy: Policy, charges: Charges, exchange: Exchange) -> Refus
         if is_call and charges.limited and not charges.can_price(exchange.route, model):
             advice = 'Add its name, or a pattern with *, to the policy\'s "prices"'
             advice += "" if policy.price_catalog else ", or use --price-catalog"
+            if charges.was_misnamed(exchange.route, model):
+                shown += ", for which the server answers as another,"
             reason = f"{shown} has no price, and this run has a max_cost_usd limit. {advice}"
             return Refusal("model_not_priced", reason, model)
     return None

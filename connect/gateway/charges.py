@@ -28,7 +28,6 @@ class Charges:
         self.limited = "max_cost_usd" in policy.measures
         # Without the flag, list prices are for reports alone.
         self._may_use_list = policy.price_catalog or not self.limited
-        self._reporting: set[Route] = set()
         self._not_as_named: set[tuple[Route, str]] = set()
 
     def can_price(self, route: Route, model: str) -> bool:
@@ -36,7 +35,10 @@ class Charges:
             return True
         if not self._may_use_list or (route, model) in self._not_as_named:
             return False
-        return self._reports(route) or catalog.find_listing(route, model) is not None
+        return route.host in _REPORTING_HOSTS or catalog.find_listing(route, model) is not None
+
+    def was_misnamed(self, route: Route, model: str) -> bool:
+        return (route, model) in self._not_as_named
 
     def expect(self, route: Route, model: str) -> None:
         """A call has started that will have to be priced."""
@@ -53,7 +55,6 @@ class Charges:
         own = self._own.find(requested, reading.model)
         billing = reading.billing() if own is None and self._may_use_list and reading.billing else None
         if billing and billing.reported_cost_usd is not None:
-            self._reporting.add(route)
             return Charge(billing.reported_cost_usd, "provider")
         main = own or self._listing(route, requested, reading.model)
         if main is None:
@@ -74,14 +75,11 @@ class Charges:
         return catalog.find_listing(route, requested) if not served or catalog.may_be_listed(route, served) else None
 
     def _unpriced(self, route: Route, requested: str, reading: Reading) -> Charge:
-        if self.limited and self._reports(route):
+        if self.limited and route.host in _REPORTING_HOSTS:
             return Charge(cost_of(reading.usage, _DEAR_PRICE), estimated=True)
         if len(self._not_as_named) < _MAX_REMEMBERED:
             self._not_as_named.add((route, requested))
         return Charge()
-
-    def _reports(self, route: Route) -> bool:
-        return route.host in _REPORTING_HOSTS or route in self._reporting
 
 
 def _cost(price: Price | catalog.Listing, usage: Usage, billing: Billing | None) -> tuple[Decimal, bool]:

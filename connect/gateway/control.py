@@ -9,7 +9,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from connect.core.errors import ConnectError
-from connect.core.policy import LIMITS, Policy
+from connect.core.policy import Policy
 from connect.core.records import Json
 from connect.core.text import counted
 from connect.gateway.gateway import Gateway
@@ -56,24 +56,37 @@ class Control:
                 if not self._may_resume(pid):
                     raise ConnectError("A run cannot be resumed, or have its limits raised, from inside itself.")
                 was_paused, held = self._gateway.account.record.paused, turnstile.waiting
-                if changes:
-                    self._change_limits(changes)
-                turnstile.resume()
+                changed = self._change_limits(changes, request.get("file") or {})
+                try:
+                    turnstile.resume()
+                except ConnectError as error:
+                    raise ConnectError(f"{changed}{error}") from None
                 if not was_paused:
-                    return "It was not paused. Its limits have been changed." if changes else "It was not paused."
-                return f"Resumed, with {counted(held, 'call')} held." if held else "Resumed."
+                    return f"{changed}It was not paused."
+                return changed + (f"Resumed, with {counted(held, 'call')} held." if held else "Resumed.")
         raise ConnectError("This run does not know that request. Is it of another version of Connect?")
 
-    def _change_limits(self, changes: Json) -> None:
-        """`changes` is in the form of a policy file."""
+    def _change_limits(self, changes: Json, file: Json) -> str:
+        """Both are in the form of a policy file. Says what has changed."""
+        if not (changes or file):
+            return ""
         from connect.config.policy_file import parse_policy
 
-        given, policy = parse_policy(changes), self._gateway.account.policy
-        if "budgets" in changes:
-            policy = replace(policy, budgets=given.budgets)
-        flags = {name: getattr(given, name) for name in LIMITS} | {"price_catalog": given.price_catalog or None}
-        policy = replace(policy.with_flags(flags), prices={**policy.prices, **given.prices})
+        account = self._gateway.account
+        before, given = account.record.limits, parse_policy(changes)
+        policy = _with_file(account.policy, parse_policy(file), account.record.limit_reached)
+        policy = policy.with_flags(given.limits | {"price_catalog": given.price_catalog or None})
         policy.require_enforceable()
         self._gateway.turnstile.use_policy(policy)
-        self._gateway.account.save()
+        account.save()
         self._on_policy(policy)
+        changed = ((key, value) for key, value in account.record.limits.items() if value != before.get(key))
+        return "".join(f"Set {key} to {json.dumps(value)}. " for key, value in changed)
+
+
+def _with_file(policy: Policy, file: Policy, reached: str | None) -> Policy:
+    """Of the file's limits on one run, only the one that was reached: flags may have tightened the others."""
+    replaced = {(budget.period, budget.scope) for budget in file.budgets}
+    kept = (budget for budget in policy.budgets if (budget.period, budget.scope) not in replaced)
+    policy = replace(policy, budgets=(*kept, *file.budgets), prices={**policy.prices, **file.prices})
+    return policy.with_flags({name: value for name, value in file.limits.items() if name == reached})

@@ -131,9 +131,7 @@ class Gateway:
         flow.response = refusal.response(exchange.endpoint.kind if exchange else "openai")
         if exchange:
             exchange.refusal = refusal
-        # A call that was only held, or whose client left, has not been turned down.
-        if not (refusal.retry_after or refusal is CLIENT_LEFT):
-            self.account.refused(refusal)
+        self._count_unsent(refusal)
 
     def refuse_turn(self, flow: HTTPFlow, turn: Turn | None, refusal: Refusal) -> None:
         newest_message(flow).dropped = True
@@ -146,7 +144,9 @@ class Gateway:
 
         def release(_: object) -> None:
             if refusal := verdict.result():
-                if refusal is not CLIENT_LEFT:
+                if refusal is CLIENT_LEFT:
+                    self.account.dropped()
+                else:
                     self._tell_refused(flow, turn, refusal)
             elif flow.live:
                 turn.exchange.admitted = True
@@ -168,7 +168,12 @@ class Gateway:
     def _tell_refused(self, flow: HTTPFlow, turn: Turn, refusal: Refusal) -> None:
         turn.exchange.refusal = refusal
         self.inject(flow, True, json.dumps(turn.refusal_event(refusal)).encode())
-        if not refusal.retry_after:
+        self._count_unsent(refusal)
+
+    def _count_unsent(self, refusal: Refusal) -> None:
+        if refusal.retry_after or refusal is CLIENT_LEFT:
+            self.account.dropped()
+        else:
             self.account.refused(refusal)
 
     def fail_closed(self, flow: HTTPFlow, error: Exception) -> None:

@@ -1,6 +1,7 @@
 """Notices an agent that goes round in a circle. Only hashes are kept, and only in memory."""
 
 import json
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ _MAX_MODELS = 256
 class _Streaks:
     request: int | None = None
     request_count: int = 0
+    answered: float = 0.0
     tools: dict[int, int] = field(default_factory=dict)
 
 
@@ -30,6 +32,10 @@ class Repeats:
         if len(self._streaks) > _MAX_MODELS:
             self._streaks.clear()
         streaks = self._streaks.setdefault(exchange.request.model, _Streaks())
+        # A call that was sent before the last one was answered is a parallel sample, and no step of a loop.
+        if exchange.started_clock < streaks.answered:
+            return None
+        streaks.answered = time.monotonic()
         request = hash((exchange.path, exchange.request.body))
         streaks.request_count = streaks.request_count + 1 if request == streaks.request else 1
         streaks.request = request

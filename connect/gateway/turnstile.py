@@ -4,13 +4,15 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 from typing import Literal
 
 from connect.core.budget import Standing, exhausted, is_crowded, overspent, standings
 from connect.core.errors import ConnectError, LedgerBusy, StoreError
 from connect.core.limits import Breach, Limit
-from connect.core.policy import LIMITS, Policy
+from connect.core.policy import Policy
+from connect.core.record_text import resume_command
 from connect.core.records import CallRecord, Event, timestamp
 from connect.gateway import catalog
 from connect.gateway.account import Account
@@ -37,6 +39,7 @@ class Turnstile:
         self._repeats = Repeats()
         self._closed: Refusal | None = None
         self._loop_found: Breach | None = None
+        self._resets_on: date | None = None
         self._warned: set[object] = set()
         self._busy_since = self._last_busy = -math.inf
         self._largest: Largest = {}
@@ -46,8 +49,10 @@ class Turnstile:
     def use_policy(self, policy: Policy) -> None:
         self._account.use_policy(policy)
         self._limits, self._periodic = policy.as_limits(), policy.periodic_limits
-        counts_usage = policy.measures - {"max_model_calls"}
-        self._holds = Holds(self._account.charges, self._largest) if counts_usage else None
+        self._holds = Holds(self._account.charges, self._largest)
+        # Without a limit of its own to keep, a call needs a hold only if it lasts long enough for other runs to see.
+        self._account.expected_use = self._holds.of
+        self._must_hold = bool(policy.measures - {"max_model_calls"})
         self._blocked: Refusal | None = None
         if policy.price_catalog:
             catalog.load_in_background()
@@ -65,6 +70,11 @@ class Turnstile:
     def waiting(self) -> int:
         return len(self._room)
 
+    @property
+    def queued(self) -> int:
+        """Calls whose client has left too."""
+        return self._room.queued
+
     def close(self, refusal: Refusal) -> None:
         """Admits nothing more."""
         self._closed = self._closed or refusal
@@ -75,10 +85,13 @@ class Turnstile:
         self.close(reason)
         self.on_stop(reason)
 
-    def pause(self, why: str, limit: str | None = None) -> None:
+    def pause(self, why: str, breach: Breach | None = None) -> None:
+        """A pause for a budget ends when that resets. Any other lasts until `resume`."""
+        if breach is None or not self._account.record.paused:
+            self._resets_on = breach.resets_on if breach else None
         if not (self._closed or self._account.record.paused):
             self._account.record.paused = True
-            self.announce("pause", why, limit)
+            self.announce("pause", why, breach.limit.name if breach else None)
 
     def resume(self) -> None:
         """Raises `ConnectError`, and stays paused, if that would only pause it again."""
@@ -89,21 +102,25 @@ class Turnstile:
             self._shared.refresh(self._periodic)
         breach = exhausted(self._standings())
         if breach and self._account.record.paused and self._account.policy.on_limit == "pause":
-            flag = f"--{breach.limit.name.replace('_', '-')}"
-            how = f"with {flag}" if breach.limit.period is None or breach.limit.name in LIMITS else "with --policy"
-            raise ConnectError(f"It stays paused: {breach}. Raise that limit {how}.")
+            self._account.record.limit_reached, self._resets_on = breach.limit.name, breach.resets_on
+            raise ConnectError(f"It stays paused: {breach}. Raise that limit: {resume_command(self._account.record)}")
         if not breach:
             self._account.record.limit_reached = self._blocked = None
         if self._account.record.paused:
-            self._account.record.paused = False
-            self.announce("resume", "model calls are going through again")
+            self._go_on("model calls are going through again")
         self._room.look_again()
+
+    def _go_on(self, why: str) -> None:
+        self._account.record.paused, self._account.record.limit_reached = False, None
+        self.announce("resume", why)
 
     def warn(self, standing: Standing) -> None:
         limit = standing.limit
         if (limit, standing.resets_on) not in self._warned:
             self._warned.add((limit, standing.resets_on))
-            self.announce("warning", f"80% of {limit} is used ({limit.format(standing.spent)})", limit.name)
+            self.announce(
+                "warning", f"80% of {limit} has been reached ({limit.format(standing.spent)} used)", limit.name
+            )
 
     def announce(
         self, kind: Literal["warning", "pause", "resume", "stop"], message: str, limit: str | None = None
@@ -120,6 +137,8 @@ class Turnstile:
         account = self._account
         if refusal := self._closed or self._blocked:
             return refusal
+        if account.record.paused and self._resets_on and date.today() >= self._resets_on:
+            self._go_on("its budget has reset")
         if account.record.paused:
             return Wait.FOR_THIS_RUN
         if exchange.endpoint.reader:
@@ -128,7 +147,7 @@ class Turnstile:
                 return self._reach(breach)
             if is_crowded(own):
                 return Wait.FOR_THIS_RUN
-            exchange.hold = self._holds.of(exchange) if self._holds else None
+            exchange.hold = self._holds.of(exchange, priced=account.charges.limited) if self._must_hold else None
             exchange.tools = ToolCalls() if account.policy.max_repeats else None
         if self._periodic and (verdict := self._claim(exchange)):
             return verdict
@@ -159,7 +178,7 @@ class Turnstile:
         return now - self._busy_since
 
     def _settled(self, exchange: Exchange, call: CallRecord) -> None:
-        if exchange.hold and self._holds:
+        if exchange.hold:
             self._holds.learn(exchange, call.usage)
         if self._periodic:
             self._shared.charge(call)
@@ -185,7 +204,7 @@ class Turnstile:
         self._account.record.limit_reached = refusal.code
         match self._account.policy.on_limit:
             case "pause":
-                self.pause(refusal.reason, refusal.code)
+                self.pause(refusal.reason, breach)
                 return Wait.FOR_THIS_RUN
             case "stop":
                 self.stop(refusal)

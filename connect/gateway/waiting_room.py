@@ -55,6 +55,10 @@ class WaitingRoom:
     def __len__(self) -> int:
         return sum(waiter.is_wanted() for waiter in self._waiters)
 
+    @property
+    def queued(self) -> int:
+        return len(self._waiters)
+
     def enter(self, exchange: Exchange, is_wanted: Callable[[], bool]) -> Verdict | asyncio.Future[Verdict]:
         verdict = Wait.FOR_THIS_RUN if self._waiters else self._judge(exchange)
         if not isinstance(verdict, Wait):

@@ -1,12 +1,10 @@
 """Tells the user of a run's warnings and pauses, on stderr and through `--notify`."""
 
-from connect.core.policy import LIMITS
+from connect.core.record_text import resume_command
 from connect.core.records import Event, RunRecord
 from connect.process.terminal import is_full_screen
 from connect.run.notices import Notices
 from connect.run.notify import Notifier
-
-_FLAGS = set(LIMITS) - {"max_repeats"}
 
 
 class Messenger:
@@ -22,7 +20,6 @@ class Messenger:
         if event.kind == "stop" or is_full_screen():
             return
         if event.kind == "pause":
-            flag = f" --{event.limit.replace('_', '-')} MORE" if event.limit in _FLAGS else ""
-            self._notices.say(f"Paused: {event.message}. To go on: connect runs resume {self._run.id}{flag}")
+            self._notices.say(f"Paused: {event.message}. To go on: {resume_command(self._run)}")
         elif not self._quiet:
             self._notices.say(f"{'Warning' if event.kind == 'warning' else 'Resumed'}: {event.message}.")

@@ -29,7 +29,7 @@ def report(
     if not options.quiet:
         lines += describe_run(record)
         lines += [f"Could not reach {host}: {why}" for host, why in unreachable.items()]
-        saw_nothing = not (record.totals.model_calls or record.refused_calls)
+        saw_nothing = not (record.totals.model_calls or record.refused_calls or record.dropped_calls)
         if plan.policy.limits_models and saw_nothing and record.exit_code not in (NOT_EXECUTABLE, NOT_FOUND):
             lines.append(_WENT_AROUND + (_NAME_UPSTREAM if options.intercept else _USE_INTERCEPT))
     lines += notes

@@ -183,6 +183,7 @@ class _Supervisor:
         plan, record = self._plan, self._plan.record
         plan.witness.dismiss()
         finished = self._finished or self._end_orphans()
+        plan.record.dropped_calls += self._turnstile.queued
         self._account.finish()
 
         status: int = finished["status"]

@@ -139,6 +139,6 @@ def test_an_error_inside_an_openai_stream_is_no_answer_either(connect, provider,
 def test_a_loop_can_pause_a_run_and_is_counted_afresh_after_it(connect):
     with connect.gateway(*PAUSE, "--max-repeats", "2") as run:
         assert all(run.chat().is_success for _ in range(2))
-        assert obey(connect, "resume", run, "--max-repeats", "4").startswith("Resumed")
+        assert obey(connect, "resume", run, "--max-repeats", "4") == "Set maxRepeats to 4. Resumed.\n"
         assert all(run.chat().is_success for _ in range(3))
     assert [event["kind"] for event in run.record["events"]] == ["pause", "resume"]

@@ -18,7 +18,7 @@ def test_each_limit_warns_once_at_80_percent(connect):
         assert all(run.chat().is_success for _ in range(5))
     assert events(run) == [("warning", "max_model_calls"), ("warning", "max_monthly_total_tokens")]
     assert (run.status, run.stderr.count("Warning: 80%")) == (0, 2)
-    assert [event["message"].rpartition(" ")[2] for event in run.record["events"]] == ["(4)", "(480)"]
+    assert [event["message"].rpartition("(")[2] for event in run.record["events"]] == ["4 used)", "480 used)"]
 
 
 def test_a_warning_a_pause_and_a_stop_reach_the_notify_command_in_order(connect):
