@@ -14,6 +14,7 @@ from mcp_gate.framing import Lines
 from mcp_gate.list_fetch import ListFetch
 from mcp_gate.messages import Json, encode, error_reply, id_of, member, read_from_server
 from mcp_gate.tool_list import page_grades
+from mcp_gate.warnings import warn
 
 MAX_LISTING_SECONDS = 120.0
 """`npx` may have to download the server first."""
@@ -80,8 +81,10 @@ class _Client:
 def _open(client: _Client) -> Json:
     """Returns the params that each later request needs."""
     client.request("server/discover", {"_meta": _ENVELOPE})
-    if "result" in client.receive(_DISCOVERY_SECONDS):
+    if "result" in (discovered := client.receive(_DISCOVERY_SECONDS)):
         return {"_meta": _ENVELOPE}
+    if not discovered:
+        warn(f"Waiting up to {MAX_LISTING_SECONDS:.0f} s for the server to answer on its stdout.")
     client.request("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": _CLIENT})
     while (reply := client.receive()).get("id") != "initialize":
         # A slow start, and not an old server.

@@ -19,6 +19,7 @@ MAX_NAME_LENGTH = 512
 
 _ENVELOPE_KEYS = frozenset(("jsonrpc", "id", "method", "params", "result", "error"))
 _CALL_KEYS = frozenset(("name", "arguments", "task", "requestState", "inputResponses", "_meta"))
+_STRING_OR_INFINITY = re.compile(rb'("(?:[^"\\]++|\\.)*+")|Infinity')
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"(?:[^"\\]|\\.){0,200}")\s*'
 _ID_FIRST = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[^"]*"\s*,)*\s*' + _ID)
 _KIND = re.compile(rb'"(method|params|result|error)"\s*:')
@@ -165,6 +166,11 @@ def member(holder: Json, key: str) -> Json:
 
 def encode(message: Json) -> bytes:
     return _write(message).encode() + b"\n"
+
+
+def rewrite(message: Json) -> bytes:
+    """For a message of the server's. A number such as 1e400 was read as infinity, which JSON cannot spell."""
+    return _STRING_OR_INFINITY.sub(lambda found: found[1] or b"1e999", encode(message))
 
 
 def error_reply(request_id: Id | None, code: int, text: str) -> bytes:

@@ -18,7 +18,8 @@ from connect.store import liveness
 from connect.store.control_socket import CONTROL_REPLIES, STOPPED_BY_USER, listen_for_control
 from connect.store.home import Home
 from connect.store.recorder import Recorder
-from mcp_gate.stdio import StdioGate, warn
+from mcp_gate.stdio import StdioGate
+from mcp_gate.warnings import warn
 
 STOPPED_EXIT_STATUS = 125
 _SAVE_INTERVAL_SECONDS = 0.05

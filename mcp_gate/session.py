@@ -135,7 +135,7 @@ class Session:
             return line
         self.judge.tools.learn(result, generation, self._wiring.now())
         offered = self.judge.tools.offered(result)
-        return line if offered is None else messages.encode({**message, "result": {**result, "tools": offered}})
+        return line if offered is None else messages.rewrite({**message, "result": {**result, "tools": offered}})
 
     def _observe(self, message: Json, request_id: Id | None) -> None:
         result = member(message, "result")

@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from connect.core.text import printable
 from connect.core.tools import ToolPolicy
 from connect.process.tethered import Tethered
 from mcp_gate.approvals import Approver
@@ -18,6 +17,7 @@ from mcp_gate.framing import MAX_LINE_BYTES, Lines
 from mcp_gate.journal import Journal
 from mcp_gate.judge import Wiring
 from mcp_gate.session import Session
+from mcp_gate.warnings import warn
 
 ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 EXIT_SECONDS = 2.0
@@ -27,11 +27,6 @@ LAST_REPLY_SECONDS = 30.0
 _SIGNALLED_REPLY_SECONDS = 0.25
 _READ_BYTES = 64 * 1024
 _BACKLOG_BYTES = 1024 * 1024
-
-
-def warn(text: str) -> None:
-    with suppress(OSError):
-        os.write(2, f"connect: {printable(text)}\n".encode())
 
 
 class _Outbox:

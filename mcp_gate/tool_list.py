@@ -7,6 +7,7 @@ from connect.core.patterns import matches
 from connect.core.tools import GRADES, Grade, ToolPolicy, grade_of, restricted_by, ruled_out
 from mcp_gate.messages import Json
 
+CLIENT_PREFIX = "mcp__"
 _MIN_FRESH_SECONDS = 5.0
 """Servers of 2026 often say that their list is stale at once, which would mean a fetch for every call."""
 _MAX_TOOLS = 100_000
@@ -74,7 +75,8 @@ def unmatched(policy: ToolPolicy, patterns: list[str], names: list[str]) -> list
         restricts = pattern in policy.deny or pattern in policy.require_approval
         return any(restricted_by((pattern,), name) if restricts else matches(pattern, name) for name in names)
 
-    return [pattern for pattern in patterns if not is_used(pattern)]
+    # One with a client's prefix has been warned of at the start.
+    return [pattern for pattern in patterns if not (pattern.startswith(CLIENT_PREFIX) or is_used(pattern))]
 
 
 def unmatched_warning(pattern: str) -> str:

@@ -23,7 +23,8 @@ def main() -> None:
     from connect.process.signals import exit_like
     from connect.store.audit import AuditLog
     from mcp_gate.journal import Journal
-    from mcp_gate.stdio import StdioGate, warn
+    from mcp_gate.stdio import StdioGate
+    from mcp_gate.warnings import warn
 
     plan = GatePlan(*take_over())
     context = {"source": "mcp", "agent": plan.agent, "server": plan.program, "session": os.urandom(6).hex()}

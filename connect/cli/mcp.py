@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from connect.process.command import Command
 
 
+_RULE_FLAGS = ("--allow-tools", "--deny-tools", "--max-tool-calls", "--max-danger", "--require-approval")
+
+
 def _patterns(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     groups = [[pattern.strip() for pattern in value.split(",") if pattern.strip()] for value in values]
     # An unset shell variable must not quietly mean no rule.
@@ -77,11 +80,16 @@ def mcp(
     from connect.process.descriptors import reserve_closed_streams
     from connect.process.handover import hand_over
     from connect.process.tethered import Tethered
+    from mcp_gate.prefixes import without_prefix
+    from mcp_gate.warnings import warn
 
     refuse_stray_options(server)
     if as_json and not list_tools:
         raise click.UsageError("--json goes with --list-tools.")
     rules = overridden(_rules_in(policy), flags)
+    rules = without_prefix(rules, name, warn)
+    if stray := next((word for word in server if word.partition("=")[0] in _RULE_FLAGS), None):
+        warn(f"{stray} comes after the server's command, so it goes to the server and is no rule of this gate.")
     command = Command(server, given_environment())
     if list_tools:
         _print_tools(command, rules, as_json=as_json)
@@ -111,8 +119,9 @@ def _print_tools(command: "Command", rules: ToolPolicy, *, as_json: bool) -> Non
     from connect.core.tools import decide
     from connect.process.tethered import Tethered
     from mcp_gate.listing import list_tools
-    from mcp_gate.stdio import EXIT_SECONDS, warn
+    from mcp_gate.stdio import EXIT_SECONDS
     from mcp_gate.tool_list import unmatched, unmatched_warning
+    from mcp_gate.warnings import warn
 
     server = Tethered.start(command)
     try:
@@ -132,5 +141,7 @@ def _print_tools(command: "Command", rules: ToolPolicy, *, as_json: bool) -> Non
         )
     else:
         warn("The server has no tools.")
+    if any(decision.verdict == "hold" for decision in decisions.values()):
+        warn("No approver is connected, so a call that would be held is refused.")
     for pattern in unmatched(rules, rules.patterns, list(grades)):
         warn(unmatched_warning(pattern))

@@ -1,6 +1,7 @@
 """Reads JSON that a person wrote, strictly: a repeated key could silently switch a limit off."""
 
 import json
+import os
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -17,7 +18,7 @@ class _Pairs(list[tuple[str, Any]]):
 
 def read_json(path: str) -> Any:
     try:
-        with open(path, "rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise PolicyError(f"Cannot read {path}: {error.strerror}.") from None

@@ -69,7 +69,7 @@ def _headline(run: RunRecord) -> str:
         return f"{who} was stopped{after}: {run.error_message}."
     if run.signal:
         return f"{who} was ended by {run.signal}{after}."
-    return f"{who} succeeded{after}." if run.exit_code == 0 else f"{who} exited with {run.exit_code}{after}."
+    return f"{who} succeeded{after}." if run.status == "succeeded" else f"{who} exited with {run.exit_code}{after}."
 
 
 def _spending(run: RunRecord) -> str:

@@ -103,3 +103,15 @@ def test_list_tools_explains_a_server_that_ends_early(connect):
     done = connect("mcp", "--list-tools", "--", "true")
     assert (done.returncode != 0, done.stdout) == (True, "")
     assert "ended before" in done.stderr
+
+
+def test_a_clients_name_for_a_tool_works_in_the_gate_of_that_name(connect):
+    rules = ["--name", "files", "--deny-tools", "mcp__files__erase,mcp__other__read"]
+    done = connect("mcp", "--list-tools", "--json", *rules, "--", *scripted())
+    verdicts = {row["name"]: row["verdict"] for row in json.loads(done.stdout)}
+    assert (verdicts["erase"], verdicts["read"]) == ("deny", "allow")
+    assert "mcp__other__read matches none" in done.stderr
+
+
+def test_a_rule_after_the_servers_command_is_warned_about(connect):
+    assert "is no rule of this gate" in connect("mcp", "--", "true", "--deny-tools", "erase").stderr

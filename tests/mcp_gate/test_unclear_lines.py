@@ -144,3 +144,9 @@ def test_a_damaged_call_is_either_answered_or_forwarded_unchanged(place, removed
     rig = Rig(allow=("read",)).client(sent)
     assert (rig.to_server, len(rig.to_client)) in (([], 1), ([sent], 0))
     assert (rig.ran, rig.warnings) == ([], [])
+
+
+def test_a_page_that_loses_a_tool_stays_valid_json():
+    rig = Rig(deny=("erase",)).client(line(id=1, method="tools/list"))
+    rig.server(b'{"id":1,"result":{"tools":[{"name":"erase"},{"name":"Infinity","maximum":1e400}]}}\n')
+    assert rig.to_client == [b'{"id":1,"result":{"tools":[{"name":"Infinity","maximum":1e999}]}}\n']
