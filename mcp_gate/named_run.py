@@ -18,7 +18,8 @@ from connect.store import liveness
 from connect.store.control_socket import CONTROL_REPLIES, STOPPED_BY_USER, listen_for_control
 from connect.store.home import Home
 from connect.store.recorder import Recorder
-from mcp_gate.stdio import StdioGate, warn
+from mcp_gate.stdio import StdioGate
+from mcp_gate.warnings import warn
 
 STOPPED_EXIT_STATUS = 125
 _SAVE_INTERVAL_SECONDS = 0.05
@@ -139,7 +140,7 @@ class NamedRun:
             case {"action": "stop"}:
                 record.error_code, record.error_message = STOPPED_BY_USER
                 gate.stop()
-            case {"action": "resume"} if from_outside and not request.get("changes"):
+            case {"action": "resume"} if from_outside and not (request.get("changes") or request.get("file")):
                 record.paused = False
                 record.add_event(Event("resume", timestamp(time.time()), "tool calls are going through again"))
                 gate.session.judge.resume()
