@@ -1,6 +1,10 @@
 """Name patterns. `*` is the only wildcard: fnmatch would not match `claude-x[1m]` with itself."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 
 def matches(pattern: str, name: str) -> bool:

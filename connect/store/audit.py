@@ -1,15 +1,16 @@
 """The audit log: JSON Lines, only ever appended to, and shared by every gate on the machine."""
 
-import fcntl
-import json
+from __future__ import annotations
+
 import os
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from decimal import Decimal
-from itertools import pairwise
 
 from connect.core.errors import StoreError
+from connect.core.quick_json import dumps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 AUDIT_VARIABLE = "CONNECT_AUDIT_LOG"
 MAX_LOG_BYTES = 10 * 1024 * 1024
@@ -19,12 +20,11 @@ KEPT_LOGS = 5
 
 def _plain(value: object) -> float | str:
     """A decimal stays a number, unless a float would change it."""
+    from decimal import Decimal
+
     if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
         return float(value)
     return str(value)
-
-
-_encode = json.JSONEncoder(separators=(",", ":"), default=_plain).encode
 
 
 class AuditLog:
@@ -36,7 +36,7 @@ class AuditLog:
 
     def write(self, entry: Mapping[str, object]) -> None:
         """When this returns, the entry will survive any crash of ours. Raises `StoreError`."""
-        line = _encode({"at": self._now(), **entry}).encode() + b"\n"
+        line = dumps({"at": self._now(), **entry}, _plain).encode() + b"\n"
         try:
             # One write to a file opened for appending is never mixed with another process's.
             if os.write(self.open(), line) < len(line):
@@ -68,6 +68,11 @@ class AuditLog:
         return descriptor
 
     def _rotate(self, descriptor: int) -> int:
+        # Imported late, since the hook loads this module for every call.
+        import fcntl
+        from contextlib import suppress
+        from itertools import pairwise
+
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         with suppress(FileNotFoundError):
             # Another process may have got there first, even before we opened the file.

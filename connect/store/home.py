@@ -6,8 +6,9 @@ from pathlib import Path
 
 from connect.core.errors import StoreError
 from connect.store.audit import AUDIT_VARIABLE, AuditLog
+from connect.store.places import HOME_VARIABLE, audit_path, create_home, home_path, private
 
-HOME_VARIABLE = "CONNECT_HOME"
+__all__ = ["HOME_VARIABLE", "Home", "private"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,11 +17,7 @@ class Home:
 
     @classmethod
     def locate(cls, override: str | None = None) -> "Home":
-        if chosen := override or os.environ.get(HOME_VARIABLE):
-            return cls(Path(os.path.expanduser(chosen)).absolute())
-        import platformdirs
-
-        return cls(platformdirs.user_config_path("connect", appauthor=False))
+        return cls(Path(home_path(override)))
 
     @property
     def ledger(self) -> Path:
@@ -37,8 +34,7 @@ class Home:
 
     @property
     def audit_log(self) -> str:
-        named = os.environ.get(AUDIT_VARIABLE)
-        return os.path.abspath(os.path.expanduser(named)) if named else str(self.path / "audit.jsonl")
+        return audit_path(str(self.path))
 
     def prepare_audit_log(self) -> str:
         """Found out now, and not by refusing every call."""
@@ -51,20 +47,4 @@ class Home:
         return self.audit_log
 
     def create(self) -> None:
-        try:
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # An empty folder was made for us. One that holds other things keeps its mode, and our files
-            # inside it are private by their own.
-            if not any(self.path.iterdir()) and self.path.stat().st_uid == os.geteuid():
-                self.path.chmod(0o700)
-            self.live.mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise StoreError(
-                f"Cannot use {self.path} as Connect's home: {error.strerror}. "
-                f"Name another folder with --home or {HOME_VARIABLE}."
-            ) from None
-
-
-def private(path: str | Path, flags: int) -> int:
-    """An `opener` for `open`: a new file is readable by its owner alone."""
-    return os.open(path, flags, 0o600)
+        create_home(str(self.path), self.live.name)
