@@ -3,16 +3,16 @@
 import os
 from collections.abc import Mapping
 
-from connect.gateway.network import EXTRA_ROOT_VARIABLES, PROXY_VARIABLES, either_case, no_proxy_entries
-from connect.gateway.providers import ANTHROPIC_URL, VERTEX_URL
-from connect.run.clients.arguments import Arguments
-from connect.run.clients.claude_files import (
+from connect.config.claude_files import (
     SOURCES,
     ClaudeFiles,
     managed_settings,
     read_settings,
     variables_in,
 )
+from connect.gateway.network import EXTRA_ROOT_VARIABLES, PROXY_VARIABLES, either_case, no_proxy_entries
+from connect.gateway.providers import ANTHROPIC_URL, VERTEX_URL
+from connect.run.clients.arguments import Arguments
 from connect.run.clients.claude_flag import read_flag_settings, require_accepted, write_flag_settings
 from connect.run.clients.gateways import Gateways
 from connect.run.clients.outcome import Steered, Unmeterable, usable_url

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from connect.run.clients.claude_files import Settings, parse_settings, read_text, section
+from connect.config.claude_files import Settings, parse_settings, read_text, section
 from connect.run.clients.gateways import Gateways
 from connect.run.clients.outcome import Unmeterable
 from connect.run.clients.recognition import Invocation

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from connect.config.codex_files import codex_home
 from connect.gateway.network import either_case, exempts, no_proxy_entries
 from connect.gateway.providers import OPENAI_URL
 from connect.run.clients.arguments import Arguments
@@ -12,7 +13,6 @@ from connect.run.clients.codex_config import (
     MANAGED_FILES,
     SYSTEM_FILE,
     Config,
-    codex_home,
     from_flags,
     layered,
     read_config,

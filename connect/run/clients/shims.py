@@ -6,9 +6,9 @@ import shutil
 import sys
 from collections.abc import Mapping
 
+from connect.config.claude_files import ClaudeFiles, read_text
 from connect.core.errors import PolicyError
 from connect.process.command import Command
-from connect.run.clients.claude_files import ClaudeFiles, read_text
 from connect.run.clients.gateways import GATEWAYS_VARIABLE, Gateways
 from connect.run.clients.recognition import CLIENTS
 

@@ -1,14 +1,20 @@
 """Where Claude Code keeps its settings, and how it reads them."""
 
+from __future__ import annotations
+
 import codecs
-import json
 import os
 import sys
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from typing import Any
 
-Settings = dict[str, Any]
+from connect.core.quick_json import loads
+
+# The hook loads this for every call, so what is slow to import comes late or not at all.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping
+    from typing import Any
+
+type Settings = dict[str, Any]
 
 SOURCES = ("user", "project", "local")
 _MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
@@ -19,15 +25,15 @@ class ClaudeFiles:
         self._home = environment.get("HOME") or os.path.expanduser("~")
         self._folder = os.path.realpath(folder)
         moved = environment.get("CLAUDE_CONFIG_DIR")
-        self._config = os.path.join(folder, moved or os.path.join(self._home, ".claude"))
-        older = os.path.join(self._config, ".config.json")
-        usual = os.path.join(self._config if moved else self._home, ".claude.json")
+        self.config = os.path.join(folder, moved or os.path.join(self._home, ".claude"))
+        older = os.path.join(self.config, ".config.json")
+        usual = os.path.join(self.config if moved else self._home, ".claude.json")
         self.state = older if os.path.exists(older) else usual
-        self.user = os.path.join(self._config, "settings.json")
+        self.user = os.path.join(self.config, "settings.json")
 
     def paths(self, sources: Collection[str] = SOURCES) -> list[str]:
         """Weakest first. The state file applies whichever sources are chosen."""
-        local_folders = dict.fromkeys([self._folder, self._repository()])
+        local_folders = dict.fromkeys([self._folder, self.repository()])
         by_source = {
             "user": [self.user],
             "project": [os.path.join(self._folder, ".claude", "settings.json")],
@@ -37,15 +43,15 @@ class ClaudeFiles:
 
     def trusts_folder(self) -> bool:
         projects = section(read_settings(self.state), "projects")
-        folders = [self._repository(), *_upwards(self._folder, until=self._checkout())]
+        folders = [self.repository(), *upwards(self._folder, until=self.checkout())]
         return any(section(projects, folder).get("hasTrustDialogAccepted") is True for folder in folders)
 
-    def _checkout(self) -> str | None:
-        return next((up for up in _upwards(self._folder) if os.path.exists(os.path.join(up, ".git"))), None)
+    def checkout(self) -> str | None:
+        return next((up for up in upwards(self._folder) if os.path.exists(os.path.join(up, ".git"))), None)
 
-    def _repository(self) -> str:
+    def repository(self) -> str:
         """Local settings are at the top of the repository, which for a worktree is the main checkout."""
-        top = self._checkout() or self._folder
+        top = self.checkout() or self._folder
         own = os.path.join(top, read_text(os.path.join(top, ".git")).removeprefix("gitdir:").strip())
         if common := read_text(os.path.join(own, "commondir")).strip():
             return os.path.dirname(os.path.realpath(os.path.join(own, common)))
@@ -55,6 +61,7 @@ class ClaudeFiles:
 def managed_settings() -> dict[str, Settings]:
     """An administrator's settings by path, weakest first. They beat every other source."""
     import glob
+    from contextlib import suppress
 
     drop_ins = sorted(glob.glob(os.path.join(_MANAGED_FOLDER, "managed-settings.d", "*.json")))
     found = {path: read_settings(path) for path in (os.path.join(_MANAGED_FOLDER, "managed-settings.json"), *drop_ins)}
@@ -76,10 +83,11 @@ def read_text(path: str) -> str:
 
 
 def parse_settings(text: str) -> Settings | None:
-    with suppress(ValueError, RecursionError):
-        if isinstance(settings := json.loads(text.strip() or "{}"), dict):
-            return settings
-    return None
+    try:
+        settings = loads(text.strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return settings if isinstance(settings, dict) else None
 
 
 def read_settings(path: str) -> Settings:
@@ -94,10 +102,12 @@ def section(settings: Settings, *keys: str) -> Settings:
 
 
 def variables_in(settings: Settings) -> dict[str, str]:
+    import json
+
     pairs = section(settings, "env").items()
     return {name: value if isinstance(value, str) else json.dumps(value) for name, value in pairs}
 
 
-def _upwards(folder: str, until: str | None = None) -> list[str]:
+def upwards(folder: str, until: str | None = None) -> list[str]:
     parent = os.path.dirname(folder)
-    return [folder] if folder in (parent, until) else [folder, *_upwards(parent, until)]
+    return [folder] if folder in (parent, until) else [folder, *upwards(parent, until)]

@@ -1,0 +1,14 @@
+"""Where Codex keeps its settings."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+def codex_home(environment: Mapping[str, str], folder: str) -> str:
+    usual = os.path.join(environment.get("HOME") or os.path.expanduser("~"), ".codex")
+    return os.path.join(folder, environment.get("CODEX_HOME") or usual)
