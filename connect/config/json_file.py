@@ -30,8 +30,7 @@ def read_json(path: str) -> Any:
         # Given bytes, json reads UTF-8 and UTF-16, with or without a byte order mark.
         return _unique(json.loads(content, object_pairs_hook=_Pairs, parse_float=Decimal), ())
     except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise PolicyError(f"{path} is not valid JSON at {place}: {error.msg}.{_hint(error)}") from None
+        raise PolicyError(syntax_error(path, error)) from None
     except UnicodeDecodeError:
         raise PolicyError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     except RecursionError:
@@ -40,6 +39,10 @@ def read_json(path: str) -> Any:
         raise PolicyError(f"{path}: {error} is given twice. Keep one.") from None
     except (ValueError, ArithmeticError):
         raise PolicyError(f"{path} holds a number that is too long to read.") from None
+
+
+def syntax_error(path: str, error: json.JSONDecodeError) -> str:
+    return f"{path} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.{_hint(error)}"
 
 
 def key_path(steps: Sequence[str | int]) -> str:
