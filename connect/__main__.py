@@ -1,7 +1,28 @@
+import os
+import sys
+
+
 def main() -> None:
+    if sys.argv[1:] == ["hook"]:
+        _hook()
     from connect.cli.main import cli
 
     cli(prog_name="connect")
+
+
+def _hook() -> None:
+    """Before Click, which takes longer to import than the hook does to answer."""
+    status = 2
+    try:
+        from connect.hook import answer
+
+        status = answer()
+    except BaseException as error:
+        # With any other status, or without a word on stderr, a client would run the tool.
+        print(f"Connect blocked this call, as its hook cannot start: {error!r}. Reinstall Connect.", file=sys.stderr)
+    finally:
+        # All is written by now, and an orderly exit would add a tenth to the time.
+        os._exit(status)
 
 
 if __name__ == "__main__":

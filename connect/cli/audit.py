@@ -10,7 +10,8 @@ from connect.core.text import printable
 from connect.store.audit_reader import read_audit
 
 _SHOWN = 50
-_COLOURS = {"allow": "green", "deny": "red", "hold": "yellow"}
+_SUBJECT_WIDTH = 200
+_COLOURS = {"allow": "green", "deny": "red", "hold": "yellow", "ask": "yellow"}
 
 
 @click.command()
@@ -30,7 +31,7 @@ def audit(follow: bool, limit: int | None, as_json: bool) -> None:
         for entry in read_audit(current_home().audit_log, last=limit or (None if as_json else _SHOWN), follow=follow):
             click.echo(json.dumps(entry) if as_json else _line(entry))
     if entry is None and not (as_json or follow):
-        click.echo("No decisions yet. Put a gate in front of a server with: connect mcp -- SERVER", err=True)
+        click.echo("No decisions yet. They come from `connect hook install` and `connect mcp -- SERVER`.", err=True)
 
 
 def _line(entry: Json) -> str:
@@ -39,6 +40,19 @@ def _line(entry: Json) -> str:
         when = f"{datetime.fromisoformat(when).astimezone():%Y-%m-%d %H:%M:%S}"
     what = f"{entry.get('agent') or entry.get('server')}: {entry.get('tool') or 'a message was rejected:'}"
     details = "" if entry.get("code") == "allowed" else f" {entry.get('reason')}"
+    if entry.get("source") == "hook":
+        what, details = _hook_call(entry)
     if "arguments" in entry:
         details += f"  {json.dumps(entry['arguments'], ensure_ascii=False)[:200]}"
     return f"{printable(when)}  {click.style(f'{decision:<6}', fg=_COLOURS.get(decision))}  {printable(what + details)}"
+
+
+def _hook_call(entry: Json) -> tuple[str, str]:
+    paths = entry.get("paths")
+    subject = str(entry.get("command") or (", ".join(map(str, paths)) if isinstance(paths, list) else ""))
+    shown = f"({subject[:_SUBJECT_WIDTH]}{'...' if len(subject) > _SUBJECT_WIDTH else ''})" if subject else ""
+    what = f"{entry.get('agent') or 'hook'}: {entry.get('tool') or 'a call'}{shown}"
+    if entry.get("code") == "allowed":
+        return what, f" is {entry.get('grade')}"
+    why = f": {entry.get('gradeReason')}" if entry.get("code") == "max_danger" else ""
+    return what, f" {entry.get('reason')}{why}"

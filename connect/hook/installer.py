@@ -1,0 +1,98 @@
+"""Adds the hook to a client's settings, and takes it out."""
+
+import os
+import shlex
+import subprocess
+import sys
+from typing import Any
+
+from connect.config import json_edit
+from connect.config.claude_files import ClaudeFiles
+from connect.config.codex_files import codex_home
+from connect.config.settings_file import SettingsFile
+from connect.core.errors import ConnectError
+
+_EVENT = ("hooks", "PreToolUse")
+_TIMEOUT_SECONDS = 30
+# Without -I, a json.py in the user's project would be imported.
+_ARGUMENTS = ("-I", "-m", "connect", "hook")
+
+
+def settings_path(client: str, *, project: bool) -> str:
+    folder = os.getcwd()
+    if client == "claude":
+        return ClaudeFiles(os.environ, folder).paths(["project" if project else "user"])[-1]
+    return os.path.join(os.path.join(folder, ".codex") if project else codex_home(os.environ, folder), "hooks.json")
+
+
+def command() -> list[str]:
+    return [sys.executable, *_ARGUMENTS]
+
+
+def check_command() -> None:
+    """A hook that cannot start would block every call."""
+    trial = subprocess.run([sys.executable, "-I", "-c", "import connect.hook"], capture_output=True, check=False)
+    if trial.returncode:
+        raise ConnectError(
+            f"`{sys.executable} -I` cannot import Connect, so the hook could not start. "
+            "Install Connect in an environment of its own, as `uv tool install` or `pipx install` does."
+        )
+
+
+def install(file: SettingsFile) -> bool:
+    """Returns whether anything changed."""
+    handler = {"type": "command", "command": shlex.join(command()), "timeout": _TIMEOUT_SECONDS, "onFailure": "block"}
+    groups = _groups(file, file.text)
+    ours = [(groups[group].get("matcher", "*"), groups[group]["hooks"][place]) for group, place in _places(groups)]
+    match ours:
+        case [("*" | "", found)] if all(found.get(key) == handler[key] for key in ("command", "onFailure")):
+            return False
+    before = _without_hook(file)
+    file.amend(before, json_edit.append(before or "", _EVENT, {"matcher": "*", "hooks": [handler]}))
+    return True
+
+
+def uninstall(file: SettingsFile) -> bool:
+    if not _places(_groups(file, file.text)):
+        return False
+    file.restore(_without_hook(file))
+    return True
+
+
+def _without_hook(file: SettingsFile) -> str | None:
+    text = file.original()
+    while text and (places := _places(_groups(file, text))):
+        group, place = places[-1]
+        alone = len(_groups(file, text)[group]["hooks"]) == 1
+        text = json_edit.remove(text, (*_EVENT, group) if alone else (*_EVENT, group, "hooks", place))
+    return text
+
+
+def _groups(file: SettingsFile, text: str | None) -> list[Any]:
+    hooks = json_edit.parse(text or "", file.path).get("hooks", {})
+    if not isinstance(hooks, dict):
+        raise ConnectError(f"{file.path}: hooks must be an object in {{ }}. Correct it, and try again.")
+    groups = hooks.get("PreToolUse", [])
+    if not isinstance(groups, list):
+        raise ConnectError(f"{file.path}: hooks.PreToolUse must be a list in [ ]. Correct it, and try again.")
+    return groups
+
+
+def _places(groups: list[Any]) -> list[tuple[int, int]]:
+    return [
+        (number, place)
+        for number, group in enumerate(groups)
+        if isinstance(group, dict) and isinstance(group.get("hooks"), list)
+        for place, handler in enumerate(group["hooks"])
+        if isinstance(handler, dict) and _is_ours(handler.get("command"))
+    ]
+
+
+def _is_ours(line: object) -> bool:
+    """From any installation of Connect. A command that the user has added to is theirs."""
+    try:
+        program, *arguments = shlex.split(str(line))
+    except ValueError:
+        return False
+    by_name = os.path.basename(program) in ("connect", "connect-agents") and arguments == ["hook"]
+    return by_name or tuple(arguments) == _ARGUMENTS
