@@ -1,8 +1,14 @@
-"""Grades a shell command by the worst thing that it would do."""
+"""Grades a shell command by the worst thing that it would do.
+
+The hook imports this for every command, so nothing here loads a slow module, a table or the parser before it must.
+"""
 
 from __future__ import annotations
 
-import os
+from connect.tools.shell.findings import Findings
+from connect.tools.shell.scope import Scope
+from connect.tools.shell.syntax import Unreadable
+from connect.tools.shell.walk import Walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,9 +16,7 @@ if TYPE_CHECKING:
 
     from connect.core.tools import Grade
 
-_ORDER = ("safe", "mutating", "destructive")
-_SAFE = ("ls", "cat", "wc", "pwd", "echo", "grep", "head", "git status", "git log", "git diff", "kubectl get")
-_DESTRUCTIVE = ("rm -rf", "rm -r", "git reset --hard", "git clean", "git push --force", "terraform destroy")
+__all__ = ["grade_command"]
 
 
 def grade_command(
@@ -22,18 +26,16 @@ def grade_command(
     grade_write: Callable[[str], tuple[Grade, str]],
     regrade: Callable[[str], Grade | None] | None = None,
 ) -> tuple[Grade, str]:
-    found: list[tuple[Grade, str]] = []
-    for part in command.replace("&&", ";").replace("|", ";").split(";"):
-        part, _, target = part.partition(">")
-        text = " ".join(part.split())
-        if target.strip():
-            found.append(grade_write(os.path.join(cwd, os.path.expanduser(target.strip()))))
-        if regrade and (grade := regrade(text)):
-            found.append((grade, f"the policy grades `{text[:40]}`"))
-        elif text.startswith(_DESTRUCTIVE):
-            found.append(("destructive", f"`{text[:40]}` loses data"))
-        elif any(f"{text} ".startswith(f"{name} ") for name in _SAFE):
-            found.append(("safe", f"`{text[:40]}` only reads"))
-        else:
-            found.append(("mutating", f"`{text[:40]}` may change things"))
-    return max(found, key=lambda finding: _ORDER.index(finding[0]))
+    """The command's grade, and a clause that says why.
+
+    `grade_write` judges writing to or deleting an absolute path. `regrade` may replace the grade of one simple
+    command, given its words joined by spaces.
+    """
+    findings = Findings(grade_write, regrade)
+    try:
+        Walk(findings).script(command, Scope(cwd))
+    except Unreadable as error:
+        return "destructive", f"the command cannot be graded, as {error}"
+    except RecursionError:
+        return "destructive", "the command cannot be graded, as it nests too deeply"
+    return findings.worst()
