@@ -51,7 +51,7 @@ class Findings:
         elif scope.remote:
             self.note("mutating", subject, f"changes {shown(target)}")
         else:
-            for path in (match for path in absolute(target, scope) for match in _matches(path)):
+            for path in (match for pattern in absolute(target, scope) for match in _matches(pattern)):
                 if path not in self._judged:
                     self._judged[path] = self._grade_write(path)
                 grade, why = self._judged[path]

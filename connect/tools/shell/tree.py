@@ -64,7 +64,7 @@ class _Builder:
         if depth > MAX_DEPTH:
             raise Unreadable("it nests too deeply")
         children = node.named_children
-        if node.type in ("command", "word"):
+        if node.type in ("command", "word", "extglob_pattern"):
             return self._slot(node)
         if node.type == "list":
             return self._chain(node, depth)

@@ -10,7 +10,11 @@ FOLDER = Path(tables.__file__).parent
 
 
 def source() -> str:
-    lines = ['"""Which table holds each program. Written by `python -m tests.tools.shell.index`."""', "", "FAMILIES = {"]
+    lines = [
+        '"""Which table holds each program. Written by `python -m tests.tools.shell.index`."""',
+        "",
+        "FAMILIES = {",
+    ]
     for path in sorted(FOLDER.glob("[a-z]*.py")):
         if hasattr(import_module(f"{tables.__name__}.{path.stem}"), "PROGRAMS"):
             names = textwrap.wrap(" ".join(sorted(tables.load(path.stem))), 110, break_on_hyphens=False)

@@ -95,18 +95,3 @@ def trap(call: Call) -> None:
 def alias(call: Call) -> None:
     for word in call.arguments.operands:
         call.script(word.partition("=")[2])
-
-
-def git(call: Call) -> None:
-    for option, setting in call.arguments.leading:
-        if option == "-c":
-            name, _, value = setting.partition("=")
-            if name.startswith("alias.") and not value.startswith("!"):
-                value = f"git {value}"
-            grade_setting(name.lower(), value, call.scope, call.walk)
-    operands = call.arguments.operands
-    if operands[:2] == ["submodule", "foreach"] and len(operands) > 2:
-        call.script(" ".join(call.arguments.words[call.arguments.positions[2] :]))
-    elif operands[:1] == ["rebase"]:
-        for text in call.arguments.values("-x --exec"):
-            call.script(text)

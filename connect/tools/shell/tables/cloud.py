@@ -30,7 +30,10 @@ PROGRAMS: dict[str, Program] = {
     },
     "aws": {
         "values": "--profile --region --output --query --endpoint-url --exclude --include",
-        "safe": "** help $, * describe-*|list-*|get-*|head-*|lookup-*|filter-*|scan|query|wait|tail, s3 ls, configure list|get",
+        "safe": """
+            ** help $, * describe-*|list-*|get-*|head-*|lookup-*|filter-*|scan|query|wait|tail, s3 ls,
+            configure list|get
+        """,
         "mutating": "s3api get-object*",
         "rehearsal": "--dryrun|--dry-run",
         "writes": {"s3 cp|sync|mv s3://*": "3:4/"},

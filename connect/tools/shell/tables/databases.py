@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from connect.tools.shell.syntax import MANY
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from connect.tools.shell.tables import Program
@@ -53,7 +55,10 @@ PROGRAMS: dict[str, Program] = {
         """,
         "mutating": "--eval|--rdb|--pipe",
         "handler": "queries.redis",
-        "destructive": {"empties or stops the database": "flushall|flushdb|shutdown"},
+        "destructive": {
+            "empties or stops the database": "flushall|flushdb|shutdown",
+            "deletes keys in bulk": f"del|unlink *{MANY}*",
+        },
     },
     "dropdb dropuser pg_dropcluster pg_resetwal": {"destructive": {"drops a database or role": ""}},
     "mysqladmin": {"safe": "ping|status|version $", "destructive": {"drops a database": "** drop"}},

@@ -89,7 +89,7 @@ PROGRAMS: dict[str, Program] = {
     "http https xh": {"destructive": {"deletes a remote resource": "DELETE|delete"}, "fetches": ""},
     "nc ncat netcat socat": {"fetches": ""},
     "openssl": {
-        "safe": "version",
+        "safe": "version, x509 -noout !-engine|-provider",
         "single_dash": True,
         "values": "-out -keyout",
         "writes": {"": "-out -keyout"},

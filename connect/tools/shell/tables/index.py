@@ -34,16 +34,16 @@ FAMILIES = {
         sponge srm ssh ssh-keygen tar tee touch trash truncate unlink unxz unzip vi vim wget wipe xh xz zip zstd
     """,
     "languages": """
-        alembic black bun bundle bunx cargo cc clang clang++ cmake conda deno django-admin dotnet eslint g++ gcc gem
-        go gofmt gradle hatch java javac make mamba micromamba mix mvn mypy ninja node nodejs npm npx pdm perl php pip
-        pipenv pipx pnpm pnpx poetry prettier prisma pypy pytest python rails rake ruby ruff rustc rustup rye ts-node
-        tsc tsx twine uv uvx yarn
+        alembic black bun bundle bunx cargo cc clang clang++ cmake conda dbmate deno django-admin dotnet eslint flyway
+        g++ gcc gem go gofmt hatch java javac liquibase make mamba micromamba mix mypy ninja node nodejs npm npx pdm
+        perl php pip pipenv pipx pnpm pnpx poetry prettier prisma pypy python rails rake ruby ruff rustc rustup rye
+        sequelize sequelize-cli ts-node tsc tsx twine typeorm uv uvx yarn
     """,
     "system": """
-        apk apt apt-cache apt-get blkdiscard brew btrfs connect connect-agents crontab cryptsetup deluser diskutil
-        dmesg dnf dpkg dpkg-query fdisk gdisk groupdel halt ifconfig ip ip6tables iptables journalctl kill killall
-        launchctl lvremove mke2fs mkfs mkswap mount nft nvidia-smi parted pkill poweroff pvremove reboot service
-        sfdisk sgdisk shutdown snap ss sysctl systemctl ufw userdel vgremove wipefs yum zfs zpool zypper
+        apk apt apt-cache apt-get blkdiscard brew btrfs claude connect connect-agents crontab cryptsetup deluser
+        diskutil dmesg dnf dpkg dpkg-query fdisk gdisk groupdel halt ifconfig ip ip6tables iptables journalctl kill
+        killall launchctl lvremove mke2fs mkfs mkswap mount nft nvidia-smi parted pkill poweroff pvremove reboot
+        service sfdisk sgdisk shutdown snap ss sysctl systemctl tmux ufw userdel vgremove wipefs yum zfs zpool zypper
     """,
     "vcs": """
         gh git glab hg jj svn

@@ -42,9 +42,15 @@ PROGRAMS: dict[str, Program] = {
         "values": "--prefix -C --dir --cwd --filter -F --workspace --registry -c --call",
         "runs": "exec|dlx|x",
         "scripts": "-c --call",
-        "safe": "$ -v, ls|list|view|info|outdated|why|explain|root|prefix|whoami|search, audit $ !--fix, config get|list",
+        "safe": """
+            $ -v, ls|list|view|info|outdated|why|explain|root|prefix|whoami|search, audit $ !--fix,
+            config get|list
+        """,
         "rehearsal": "--dry-run",
-        "destructive": {_PUBLISHES: "publish|unpublish, npm publish", _EMPTIES: "prisma migrate reset"},
+        "destructive": {
+            _PUBLISHES: "publish|unpublish, npm publish",
+            _EMPTIES: "prisma migrate reset, prisma db push --force-reset",
+        },
     },
     "npx bunx pnpx uvx": {
         "runs": "",
@@ -86,7 +92,10 @@ PROGRAMS: dict[str, Program] = {
     },
     "gofmt": {"safe": "!-w|-cpuprofile", "single_dash": True, "writes": {"-w": "0:/"}},
     "gem bundle": {"runs": "exec", "safe": "list|info|search|outdated", "destructive": {_PUBLISHES: "push|yank"}},
-    "rails rake mix": {"destructive": {_EMPTIES: "** db:drop*|db:reset|db:purge|db:schema:load|ecto.drop|ecto.reset"}},
+    "rails rake mix sequelize sequelize-cli": {
+        "destructive": {_EMPTIES: "** db:drop*|db:reset|db:purge|db:schema:load|ecto.drop|ecto.reset"}
+    },
+    "flyway liquibase dbmate typeorm": {"destructive": {_EMPTIES: "clean|drop|dropAll|drop-all|schema:drop"}},
     "django-admin": {"destructive": {_EMPTIES: "flush|reset_db"}},
     "alembic": {"destructive": {_EMPTIES: "downgrade base"}},
     "prisma": {"destructive": {_EMPTIES: "migrate reset, db push --force-reset|--accept-data-loss"}},
@@ -96,5 +105,6 @@ PROGRAMS: dict[str, Program] = {
     },
     "java javac": {"safe": "$ -version", "single_dash": True},
     "gcc g++ cc clang clang++ rustc": {"values": "-o", "writes": {"": "-o"}},
-    "make cmake ninja tsc ruff mypy pytest eslint prettier black deno mvn gradle": {},
+    # Listed so that `--version` and `--help` are safe.
+    "make cmake ninja tsc ruff mypy eslint prettier black deno": {},
 }

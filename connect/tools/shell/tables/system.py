@@ -33,11 +33,17 @@ PROGRAMS: dict[str, Program] = {
             """
         },
     },
+    "claude": {"values": "--settings", "destructive": {"switches hooks off": "--settings=*disableAllHooks*true*"}},
+    "tmux": {
+        "safe": "ls|list-*|has-session",
+        "values": "-s -t -n -c -x -y -L -S",
+        "runs": "new|new-session|new-window|split-window|run-shell",
+        "joins": True,
+        "mutating": "** ;, -c|-F",
+    },
     "kill": {"safe": "-l|-0", "destructive": {"ends every process, or the first": "-1 -9|-K $, ** 1, -- ** *-1"}},
     "pkill killall": {
-        "destructive": {
-            "ends Connect's own processes": "** connect|connect-agents|connect.*|connect*run*|connect*daemon*|connect*mcp*"
-        }
+        "destructive": {"ends Connect": "** connect|connect-agents|connect.*|connect*run*|connect*daemon*|connect*mcp*"}
     },
     "shutdown reboot halt poweroff": {"destructive": {_STOPS: ""}},
     "mkfs mke2fs mkswap wipefs blkdiscard lvremove vgremove pvremove": {"destructive": {_DISK: ""}},

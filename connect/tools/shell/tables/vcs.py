@@ -26,7 +26,7 @@ PROGRAMS: dict[str, Program] = {
             "config": "-f --file",
             "archive format-patch": "-o --output",
         },
-        "handler": "builtins.git",
+        "handler": "vcs.git",
         "safe": """
             $, status|log|diff|show|blame|annotate|grep|shortlog|describe|whatchanged|version|help|cherry|range-diff,
             rev-parse|rev-list|ls-files|ls-tree|ls-remote|cat-file|show-ref|show-branch|for-each-ref|name-rev|var,
@@ -45,7 +45,6 @@ PROGRAMS: dict[str, Program] = {
         "writes": {
             "": "--output",
             "clone": "2:3",
-            "worktree add": "2:3",
             "init": "1:2",
             "rm|mv !--cached": "1:",
             "archive": "-o",
@@ -53,10 +52,11 @@ PROGRAMS: dict[str, Program] = {
         "destructive": {
             "discards uncommitted changes": """
                 reset --hard, checkout|switch -f|--force|--discard-changes, checkout * -- !--ours|--theirs,
-                checkout ** .|./*|*/|*.py|*.js|*.ts|*.tsx|*.go|*.rs|*.json|*.md|*.lock !--ours|--theirs|-b|-B,
+                checkout ** .|./*|*/|*.py|*.js|*.ts|*.tsx|*.go|*.rs|*.json|*.md|*.lock|Dockerfile !--ours|--theirs|-b|-B,
                 restore !-S|--staged|--ours|--theirs, restore -W|--worktree, rm -f|--force !--cached,
                 worktree remove -f|--force, submodule deinit -f|--force, read-tree --reset -u
             """,
+            "changes what git runs in every repository": "config ** core.hooksPath * --global|--system",
             "deletes untracked files": "clean",
             "overwrites the remote's history": "push -f|--force|--force-with-lease|--mirror, push ** +*",
             "deletes a remote branch or tag": "push -d|--delete|--prune, push ** :*",
