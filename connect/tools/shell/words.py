@@ -46,7 +46,7 @@ class WordReader:
         while character := self.peek():
             if self.take("<(") or self.take(">("):
                 parts.append(Part("process", body=self.commands(nested=True)))
-            elif character == "(" and _takes_parentheses(parts := _joined(parts)):
+            elif character == "(" and _takes_parentheses(parts):
                 self.position += 1
                 parts.append(Part("opaque", inner=self._until(")", opener="(", comments=parts[-1].text[-1] == "=")))
             elif character in BREAKS:
@@ -185,7 +185,7 @@ def _takes_parentheses(parts: Word) -> bool:
     if not parts or parts[-1].kind != "text" or bare(parts) == "!":
         return False
     last = parts[-1].text[-1]
-    return last in "?*+@!" or (last == "=" and bool(assigned_name(bare(parts))))
+    return last in "?*+@!" or (last == "=" and bool(assigned_name(bare(_joined(parts)))))
 
 
 def _joined(parts: Word) -> Word:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from connect.tools.shell.syntax import UNKNOWN
+from connect.tools.shell.syntax import UNKNOWN, Unreadable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +15,8 @@ _SED_STEP = r"""
     | [sy](?P<mark>[^\\\n]) (?:(?:(?!(?P=mark))[^\\]|\\.)*(?P=mark)){2} [gpiImM\d]*
     | (?P<effect>[wWe])[ ]*(?P<operand>[^\n]*)
 """
+# The searches below take quadratic time at worst.
+_MAX_AWK_LENGTH = 20_000
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 
 
@@ -49,6 +51,8 @@ def _sed_script(call: Call, script: str) -> None:
 
 def awk(call: Call) -> None:
     for script in call.arguments.values("-e --source") or call.arguments.operands[:1]:
+        if len(script) > _MAX_AWK_LENGTH:
+            raise Unreadable("its awk script is too long")
         code = re.sub(_STRING, '""', script)
         if UNKNOWN in script or re.search(r"system\s*\(|\|&?\s*getline|@\s*(load|include|\w+\()", script):
             call.unsafe("has a script that may run a command")

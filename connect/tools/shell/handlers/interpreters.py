@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from connect.tools.shell.programs import Call
 
 _STDIN = ("-", "/dev/stdin", "/dev/fd/0")
-_LITERAL = r""" "{3}.*?"{3} | '{3}.*?'{3} | "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*' """
+_LITERAL = r""" "{3}.*?"{3} | '{3}.*?'{3} | "(?:[^"\\\n]|\\.)*"? | '(?:[^'\\\n]|\\.)*'? """
 
 
 def shell(call: Call) -> str | None:

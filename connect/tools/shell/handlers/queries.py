@@ -21,11 +21,11 @@ def sql(call: Call) -> None:
 def _reads_only(call: Call) -> bool:
     reads = True
     for text in _texts(call):
-        for command in re.findall(r"(?m)^\s*(?:\\!|\.shell|\.system)\s+(.*)", text):
+        for command in re.findall(r"(?m)^[ \t]*(?:\\!|\.shell|\.system)\s+(.*)", text):
             call.script(command)
         bare = re.sub(_DATA, " ", text, flags=re.DOTALL).lower()
         # A client's own commands end with the line.
-        for statement in re.sub(r"(?m)^\s*([.\\].*)", r";\1;", bare).split(";"):
+        for statement in re.sub(r"(?m)^[ \t]*([.\\].*)", r";\1;", bare).split(";"):
             reads &= _statement(call, " ".join(statement.split()))
     return reads
 
@@ -63,7 +63,7 @@ def _statement(call: Call, statement: str) -> bool:
     for pattern, what in code.SQL_DESTRUCTIVE.items():
         if re.search(pattern, statement):
             call.destructive(f"is given {what}")
-    functions = set(re.findall(r"(\w+) ?\(", statement)) - set(code.SQL_PURE.split())
+    functions = set(re.findall(r"\b(\w+) ?\(", statement)) - set(code.SQL_PURE.split())
     if statement.startswith("pragma table_"):
         functions = set()
     if (

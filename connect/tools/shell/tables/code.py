@@ -4,7 +4,7 @@ SQL_DESTRUCTIVE = {
     r"^(/\*!\d* )?drop ": "a DROP statement",
     r"^truncate ": "a TRUNCATE statement",
     r"^alter table .* drop (?!constraint|default|not null|index)": "a statement that drops a column",
-    r"(^|[()] ?)delete from\b(?!.*\bwhere\b(?! ?(true|1 ?= ?1)$))": "a DELETE without WHERE",
+    r"(^|[()] ?)delete from\b(?!.{0,500}\bwhere\b(?! ?(true|1 ?= ?1)$))": "a DELETE without WHERE",
     r"^update (?!.*\bwhere\b)": "an UPDATE without WHERE",
 }
 SQL_READS = (
@@ -24,5 +24,5 @@ MONGO_DESTRUCTIVE = r"\.(drop|dropDatabase|dropAllUsers)\(|\.(deleteMany|remove)
 
 # Code in other languages is searched only if it holds one of the hints.
 HINTS = ("rmtree", "rm_r", "rmSync", "rmdirSync", "system", "execSync", "subprocess", "popen")
-DELETES_TREE = r"\brmtree\(|\bFileUtils\.rm_rf?\b|\brm(?:dir)?Sync\([^)]*recursive"
+DELETES_TREE = r"\brmtree\(|\bFileUtils\.rm_rf?\b|\brm(?:dir)?Sync\([^)]{0,300}recursive"
 RUNS_SHELL = r"\b(?:system|execSync|popen|subprocess\.(?:run|call|check_call|check_output|Popen))"

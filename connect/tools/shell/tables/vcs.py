@@ -52,7 +52,7 @@ PROGRAMS: dict[str, Program] = {
         "destructive": {
             "discards uncommitted changes": """
                 reset --hard, checkout|switch -f|--force|--discard-changes, checkout * -- !--ours|--theirs,
-                checkout ** .|./*|*/|*.py|*.js|*.ts|*.tsx|*.go|*.rs|*.json|*.md|*.lock|Dockerfile !--ours|--theirs|-b|-B,
+                checkout ** .|./*|*/|*.py|*.js|*.ts|*.tsx|*.go|*.rs|*.json|*.md|Dockerfile !--ours|--theirs|-b|-B,
                 restore !-S|--staged|--ours|--theirs, restore -W|--worktree, rm -f|--force !--cached,
                 worktree remove -f|--force, submodule deinit -f|--force, read-tree --reset -u
             """,
