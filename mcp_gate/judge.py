@@ -145,9 +145,8 @@ class Judge:
         # A tool that the server does not list has no annotations, and so is destructive.
         decision = decide(self._policy, call.name, call.grade or "destructive", 0 if call.rounds else self._calls_made)
         if decision.code == "max_danger" and call.grade is None:
-            decision = decision._replace(
-                reason="is not among the tools that the server lists, so it counts as destructive"
-            )
+            reason = "is not among the tools that the server lists, so it counts as destructive"
+            decision = Decision(decision.verdict, decision.code, reason)
         if decision.verdict == "deny":
             return self._refuse(call, decision)
         decision = granted or decision
