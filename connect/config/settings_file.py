@@ -49,8 +49,8 @@ class SettingsFile:
     def amend(self, before: str | None, after: str) -> None:
         """Writes `after`, and remembers the way back to `before`."""
         old = before or ""
-        start = len(os.path.commonprefix([old, after]))
-        tail = len(os.path.commonprefix([old[start:][::-1], after[start:][::-1]]))
+        start = _shared_length(old, after)
+        tail = _shared_length(old[start:][::-1], after[start:][::-1])
         replaced = None if before is None else old[start : len(old) - tail]
         self._save(after)
         # Without a receipt the change can still be taken out, only not always to the byte.
@@ -107,6 +107,11 @@ def _replace(path: Path, content: bytes) -> None:
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def _shared_length(one: str, other: str) -> int:
+    differing = (place for place, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(one), len(other)))
 
 
 def _digest(text: str) -> str:
