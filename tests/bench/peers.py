@@ -75,4 +75,5 @@ CATALOG = {
     "litellm": PyPIPeer("LiteLLM", "litellm[proxy]", "1.108.22"),
     "mcp-firewall": PyPIPeer("mcp-firewall", "mcp-firewall", "0.1.0"),
     "fastmcp": PyPIPeer("FastMCP", "fastmcp", "4.2.12"),
+    "cc-safety-net": NpmPeer("cc-safety-net", "cc-safety-net", "2.4.5"),
 }
