@@ -1,0 +1,132 @@
+"""Holds calls to a tool policy, by the decision that every gate shares."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Self
+
+from connect.config.policy_file import load_policy, parse_policy
+from connect.core.errors import PolicyError
+from connect.core.policy import Policy
+from connect.core.tools import Decision, Grade, ToolPolicy, decide
+from connect.tools.calls import Call, Next, Result, Step, Tool, log
+from connect.tools.threads import as_async
+
+type Confirm = Callable[[Call, str], bool | Awaitable[bool]]
+
+_PHASE = "restriction"
+_UNTRUSTED = "is not marked read-only, so it needs a person's approval"
+_NOBODY = ", and there is nobody to ask"
+_CONFIRMED = Step(_PHASE, "allow", "approved", "was approved")
+
+
+class Restriction:
+    """The keywords are those of a policy file's `tools` section.
+
+    `confirm(call, reason)` is asked about a call above the ceiling or in need of approval. Only `True` lets it run.
+    """
+
+    def __init__(
+        self,
+        *,
+        allow: Iterable[str] | None = None,
+        deny: Iterable[str] | None = None,
+        max_danger: Grade | None = None,
+        grades: Mapping[str, Grade] | None = None,
+        max_calls: int | None = None,
+        require_approval: Iterable[str] | None = None,
+        approval_timeout: float | None = None,
+        confirm: Confirm | None = None,
+    ) -> None:
+        section = {
+            "allow": _patterns(allow),
+            "deny": _patterns(deny),
+            "maxDanger": max_danger,
+            "grades": None if grades is None else dict(grades),
+            "maxCalls": max_calls,
+            "requireApproval": _patterns(require_approval),
+            "approvalTimeout": None if approval_timeout is None else f"{approval_timeout:f}s",
+        }
+        given = {key: value for key, value in section.items() if value is not None}
+        self._policy = _rules(parse_policy({"tools": given}, "Restriction"), "Restriction")
+        self._confirm = None if confirm is None else as_async(confirm)
+        self._calls = 0
+        self._counting = threading.Lock()
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], *, confirm: Confirm | None = None) -> Self:
+        """From a policy file's `tools` section."""
+        restriction = cls(confirm=confirm)
+        restriction._policy = _rules(load_policy(os.fspath(path)), os.fspath(path))
+        return restriction
+
+    def offers(self, tool: Tool, context: Any) -> bool:
+        """A spent budget hides nothing: the model should learn why its calls fail."""
+        decision = self._decide(tool.name, self._policy.regraded(tool.name) or tool.grade, 0)
+        return decision.verdict != "deny" or decision.code == "max_tool_calls"
+
+    async def __call__(self, call: Call, proceed: Next) -> Result:
+        name = call.tool.name
+        call.grade = self._policy.regraded(name) or call.tool.grade
+        with self._counting:
+            decision = self._decide(name, call.grade, self._calls)
+            if decision.verdict == "allow" and call.tool.needs_confirmation and _CONFIRMED not in call.steps:
+                decision = Decision("hold", "approval_required", _UNTRUSTED)
+            self._calls += decision.verdict == "allow"
+        if decision.verdict == "allow":
+            call.steps.append(Step(_PHASE, *decision))
+            return await proceed(call)
+        if decision.verdict == "hold":
+            if refusal := await self._ask(call, decision):
+                return refusal
+            # A held call takes no place in the budget, so others may have used it up meanwhile.
+            with self._counting:
+                decision = self._decide(name, call.grade, self._calls)
+                self._calls += decision.verdict != "deny"
+            if decision.verdict != "deny":
+                call.steps.append(_CONFIRMED)
+                return await proceed(call)
+        return call.refuse(_PHASE, decision.code, decision.reason)
+
+    def _decide(self, name: str, grade: Grade, calls: int) -> Decision:
+        decision = decide(self._policy, name, grade, calls)
+        if decision.code != "max_danger" or self._confirm is None:
+            return decision
+        # `confirm` lifts the ceiling and nothing else, so see what the other rules say.
+        otherwise = decide(self._policy, name, "safe", calls)
+        return otherwise if otherwise.verdict == "deny" else Decision("hold", decision.code, decision.reason)
+
+    async def _ask(self, call: Call, why: Decision) -> Result | None:
+        if self._confirm is None:
+            return call.refuse(_PHASE, "approval_unavailable", why.reason + _NOBODY)
+        if call.tool.check and (invalid := call.tool.check(call.arguments)):
+            call.steps.append(Step(_PHASE, "deny", "invalid_arguments", "was given arguments that are not valid"))
+            return invalid
+        call.steps.append(Step(_PHASE, *why))
+        deadline = asyncio.timeout(self._policy.approval_timeout)
+        try:
+            async with deadline:
+                answer = await self._confirm(call, f"{call.tool.name} {why.reason}")
+        except Exception:
+            if deadline.expired():
+                return call.refuse(_PHASE, "approval_timed_out", "was not approved in time")
+            log.exception("`confirm` failed, so the call of %s is refused.", call.tool.name)
+            return call.refuse(_PHASE, "approval_unavailable", "needs approval, and asking for it failed")
+        # Not merely true: "no" is.
+        return None if answer is True else call.refuse(_PHASE, "approval_denied", "was not approved")
+
+
+def refuse_unconfirmed(call: Call) -> Result | None:
+    return None if _CONFIRMED in call.steps else call.refuse(_PHASE, "approval_unavailable", _UNTRUSTED + _NOBODY)
+
+
+def _patterns(given: Iterable[str] | None) -> object:
+    """A lone string is left for the schema to refuse. As a list of its letters it would deny nothing."""
+    return given if given is None or isinstance(given, str) else list(given)
+
+
+def _rules(policy: Policy, where: str) -> ToolPolicy:
+    if policy.tools is None:
+        raise PolicyError(f'{where} has no "tools" section, so it would restrict nothing. Add one.')
+    return policy.tools
