@@ -1,0 +1,12 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around an adapter's imports of its framework."""
+    try:
+        yield
+    except ImportError as error:
+        message = f"This adapter needs the {extra} extra ({error}). Install it: pip install 'connect-agents[{extra}]'"
+        raise ImportError(message, name=error.name) from None
