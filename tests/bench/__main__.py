@@ -7,11 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import BenchError, gateway, history, isolation, peers, report
+from . import BenchError, gateway, history, isolation, peers, report, runtime
 
 # A family is a module with SCENARIOS (by name), PEERS (names in peers.CATALOG) and
 # measure(scenarios, peer_names, options, scratch), which returns a report.Table.
-FAMILIES = [gateway, history]
+FAMILIES = [gateway, history, runtime]
 
 
 def peer_list(text):
