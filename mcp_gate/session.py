@@ -15,6 +15,7 @@ from mcp_gate.tool_call import ToolCall
 
 _TOO_LONG = f"it is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
 _TASK_ENDINGS = ("completed", "failed", "cancelled")
+_LARGE_LINE_BYTES = 64 * 1024
 _MAX_TRACKED = 10_000
 
 
@@ -28,12 +29,14 @@ class Session:
         self._others: dict[Id, str | None] = {}
         """Its other requests, each with the task whose result it asks for, if any."""
         self._tasks: dict[str, ToolCall] = {}
+        self._unread: bytes | None = None
 
     @property
     def expects_replies(self) -> bool:
         return bool(self._lists or self._others or self.judge.in_flight or self.judge.waiting)
 
     def from_client(self, line: bytes | Oversized) -> None:
+        self.catch_up()
         if isinstance(line, Oversized):
             return self._oversized_request(line)
         if line.isspace() and b"\r" not in line.rstrip(b"\r\n"):
@@ -50,14 +53,29 @@ class Session:
             return self._reject(Unacceptable(messages.INTERNAL_ERROR, "it could not be checked", request_id))
 
     def from_server(self, line: bytes | Oversized) -> None:
+        self.catch_up()
         if isinstance(line, Oversized):
             return self._oversized_reply(line)
         # Only a tool list is ever changed or kept back. Anything else is read after it has gone, off the client's path.
-        passed = not (self._lists or self.judge.fetch.is_unanswered)
-        if passed:
-            self._wiring.to_client(line)
+        if self._lists or self.judge.fetch.is_unanswered:
+            return self._read_reply(line, passed=False)
+        self._wiring.to_client(line)
+        self._unread = line
+        return self.catch_up() if len(line) < _LARGE_LINE_BYTES else None
+
+    def catch_up(self) -> None:
+        """Reads a large reply that was passed on unread. Call it once the client has been sent all of that."""
+        if self._unread is not None:
+            line, self._unread = self._unread, None
+            self._read_reply(line, passed=True)
+
+    def _read_reply(self, line: bytes, *, passed: bool) -> None:
         message = messages.read_from_server(line)
         request_id = None if "method" in message else id_of(message)
+        if not message:
+            request_id = messages.edge_response_id(Oversized.of(line))
+            if request_id in self._lists:
+                line = error_reply(request_id, messages.INTERNAL_ERROR, "Connect could not read the server's tools.")
         if self.judge.fetch.owns(request_id):
             if self.judge.fetch.answered(request_id):
                 self.judge.fetched(member(message, "result"))
@@ -69,6 +87,7 @@ class Session:
         return self._observe(message, request_id)
 
     def close(self) -> None:
+        self.catch_up()
         self.judge.drop_held_calls()
         for request_id in list(self.judge.waiting):
             self.judge.cancel(request_id)
@@ -78,7 +97,10 @@ class Session:
     def _route_request(self, message: Json, request_id: Id | None, line: bytes) -> None:
         method, judge = message.get("method"), self.judge
         if request_id is not None and (
-            request_id in judge.in_flight or request_id in judge.waiting or request_id in self._lists
+            request_id in judge.in_flight
+            or request_id in judge.waiting
+            or request_id in self._lists
+            or (request_id in self._others and method in ("tools/call", "tools/list"))
         ):
             # One reply could otherwise be taken for the other's.
             raise Unacceptable(messages.INVALID_REQUEST, "its id is that of a request which is still open", request_id)
@@ -113,7 +135,7 @@ class Session:
             return line
         self.judge.tools.learn(result, generation, self._wiring.now())
         offered = self.judge.tools.offered(result)
-        return line if offered is None else messages.encode({**message, "result": {**result, "tools": offered}})
+        return line if offered is None else messages.rewrite({**message, "result": {**result, "tools": offered}})
 
     def _observe(self, message: Json, request_id: Id | None) -> None:
         result = member(message, "result")
@@ -152,15 +174,15 @@ class Session:
         self._wiring.to_client(error_reply(problem.request_id, problem.code, text))
 
     def _oversized_request(self, line: Oversized) -> None:
-        request_id = messages.edge_id(line) if b'"method"' in line.head + (line.tail or b"") else None
+        request_id = messages.edge_request_id(line)
         # Said at once, and again if the id comes to light only at the end.
-        if line.tail is None or (request_id is not None and messages.edge_id(Oversized(line.head)) is None):
+        if line.tail is None or (request_id is not None and messages.edge_request_id(Oversized(line.head)) is None):
             self._reject(Unacceptable(messages.INVALID_REQUEST, _TOO_LONG, request_id))
 
     def _oversized_reply(self, line: Oversized) -> None:
         if line.tail is None:
             self._wiring.warn(f"A message from the server was not passed on: {_TOO_LONG}.")
-        request_id = None if b'"method"' in line.head else messages.edge_id(line)
+        request_id = messages.edge_response_id(line)
         known = (self._lists, self._others, self.judge.in_flight)
         if request_id is not None and (self.judge.fetch.owns(request_id) or any(request_id in each for each in known)):
             text = f"Connect did not pass the server's reply on: {_TOO_LONG}. Ask for less."

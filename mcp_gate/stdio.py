@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from connect.core.text import printable
 from connect.core.tools import ToolPolicy
 from connect.process.tethered import Tethered
 from mcp_gate.approvals import Approver
@@ -18,19 +17,16 @@ from mcp_gate.framing import MAX_LINE_BYTES, Lines
 from mcp_gate.journal import Journal
 from mcp_gate.judge import Wiring
 from mcp_gate.session import Session
+from mcp_gate.warnings import warn
 
 ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 EXIT_SECONDS = 2.0
 """For the server to exit by itself, and again after SIGTERM."""
 LAST_REPLY_SECONDS = 30.0
 """How long requests may stay open after the client's last line, as in `echo ... | connect mcp`."""
+_SIGNALLED_REPLY_SECONDS = 0.25
 _READ_BYTES = 64 * 1024
 _BACKLOG_BYTES = 1024 * 1024
-
-
-def warn(text: str) -> None:
-    with suppress(OSError):
-        os.write(2, f"connect: {printable(text)}\n".encode())
 
 
 class _Outbox:
@@ -81,6 +77,8 @@ class StdioGate:
         self._client_open = self._server_open = self._server_stdin_open = True
         self._give_up_at: float | None = None
         self._end_at: float | None = None
+        self._patience = LAST_REPLY_SECONDS
+        """With a client that is not reading the last replies."""
         self._woken, self._wake = os.pipe()
         self._errands: deque[Callable[[], None]] = deque()
         wiring = Wiring(self._to_server.send, self._to_client.send, warn, time.monotonic, self.call_soon)
@@ -96,7 +94,7 @@ class StdioGate:
         self._server.send(number)
         self._client_left()
         self._to_server.give_up()
-        self._give_up_at = time.monotonic()
+        self._give_up_at, self._patience = time.monotonic(), _SIGNALLED_REPLY_SECONDS
 
     def serve(self) -> int:
         """Returns the server's status, once it and all that it started are gone."""
@@ -150,6 +148,8 @@ class StdioGate:
                 self._wake_up()
             elif descriptor in self.readers:
                 self.readers[descriptor]()
+        if not to_client.size:
+            self.session.catch_up()
         if to_client.broken:
             self._client_left()
         if not self._client_open:
@@ -199,8 +199,12 @@ class StdioGate:
     def _deliver_the_rest(self) -> None:
         while self._server_open and self._read_server():
             pass
-        while self._to_client.size and select.select((), [1], (), LAST_REPLY_SECONDS)[1]:
-            self._to_client.flush()
+        while self._to_client.size:
+            woken, room, _ = select.select([self._woken], [1], (), self._patience)
+            if room:
+                self._to_client.flush()
+            elif not woken or any(number in ENDINGS for number in os.read(self._woken, 4096)):
+                break
         with suppress(OSError):
             os.set_blocking(1, True)
 

@@ -5,7 +5,7 @@ from datetime import date
 
 from connect.cli.gauges import compact, gauge, limit_label, resets_text, used_text
 from connect.cli.table import Cell, Styled, table_lines
-from connect.core.record_text import cost_text, rough_duration
+from connect.core.record_text import cost_text, resume_command, rough_duration
 from connect.core.recorded_limits import own_standings, recorded_budgets
 from connect.core.records import RunRecord
 from connect.core.text import printable
@@ -27,7 +27,7 @@ def runs_table(runs: list[RunRecord], columns: int | None) -> list[str]:
             _status(run),
             time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at)),
             _elapsed(run),
-            f"{run.totals.model_calls:,}",
+            f"{run.totals.model_calls or run.tool_calls:,}",
             compact(run.totals.usage.total_tokens) if columns else f"{run.totals.usage.total_tokens:,}",
             cost_text(run),
         ]
@@ -52,7 +52,7 @@ def live_view(ledger: Ledger, agent: str | None, ended: int, columns: int | None
     for run, row, its_limits in zip(live, rows, limits, strict=False):
         lines += [row, *(next(gauges) for _ in its_limits)]
         if run.paused:
-            lines.append(f"  To go on: connect runs resume {run.id}")
+            lines.append(f"  To go on: {resume_command(run)}")
     return [*lines, *([""] if live and others else []), *rows[len(live) :]]
 
 
@@ -73,7 +73,7 @@ def _limit_rows(ledger: Ledger, run: RunRecord) -> list[list[Cell]]:
 def _status(run: RunRecord) -> Styled:
     status = "paused" if run.paused else run.status
     why = run.limit_reached if run.paused else run.error_code or run.signal or run.exit_code
-    return Styled(f"{status} ({why})" if why else status, _COLOURS.get(status))
+    return Styled(f"{status} ({why})" if why and status != "succeeded" else status, _COLOURS.get(status))
 
 
 def _elapsed(run: RunRecord) -> str:
