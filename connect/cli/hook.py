@@ -10,6 +10,7 @@ from connect.core.text import printable
 if TYPE_CHECKING:
     from connect.config.settings_file import SettingsFile
 
+_SILENT = "pass: the hook says nothing, so the client's own permissions decide"
 _CODEX_TRUST = (
     "Codex skips a hook until you trust it, and `codex exec` does so silently. "
     "Start `codex`, type /hooks, and trust this one."
@@ -99,7 +100,7 @@ def explain(command: tuple[str, ...], as_json: bool) -> None:
         click.echo(json.dumps({**found, "code": decision.code, "reason": decision.reason}, indent=2))
     else:
         click.echo(printable(f"{call.grade}: {call.reason}"))
-        click.echo(printable(f"{action}: it {decision.reason}"))
+        click.echo(printable(_SILENT if action == "allow" else f"{action}: it {decision.reason}"))
 
 
 def _settings_file(client: str, project: bool) -> "SettingsFile":

@@ -119,7 +119,10 @@ class _Adoption:
 
     def _adopted(self, portal: BlockingPortal, listed: types.Tool) -> Tool:
         async def run(call: Call) -> Result:
-            answer: Future[Result] = portal.start_task_soon(self._call, listed.name, dict(call.arguments))
+            try:
+                answer: Future[Result] = portal.start_task_soon(self._call, listed.name, dict(call.arguments))
+            except RuntimeError:
+                raise ConnectionError("its server was closed") from None
             try:
                 return await asyncio.wrap_future(answer)
             except asyncio.CancelledError:

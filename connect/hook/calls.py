@@ -34,7 +34,7 @@ class Call:
         self.parts: list[list[str]] = []
         """Each simple command or file, in all the forms that a rule may give it, such as `Bash(make test)`."""
         self.effects: list[str] = []
-        """Likewise the files that a command writes. Rules can restrict these, but need not allow them."""
+        """Likewise a command's plain spellings and the files that it writes. Rules can only restrict these."""
 
     @property
     def is_mcp(self) -> bool:
@@ -104,6 +104,11 @@ class _Classifier:
             call.parts.append([f"{name}({text})" for name in call.names])
             return self._regraded(call.parts[-1])
 
+        def restrict(text: str) -> Grade | None:
+            forms = [f"{name}({text})" for name in call.names]
+            call.effects += forms
+            return regraded(self._by_part, *forms)
+
         def grade_write(path: str) -> tuple[Grade, str]:
             forms = self._forms(path, "Edit", "Write")
             call.effects += forms
@@ -111,10 +116,8 @@ class _Classifier:
             own.extend([found] if self._touches_own and not own else [])
             return found
 
-        has_rules = bool(self._by_name) or self._has_brackets()
-        found = [
-            grade_command(command, cwd=self._event.cwd, grade_write=grade_write, regrade=regrade if has_rules else None)
-        ]
+        rules = {"regrade": regrade, "restrict": restrict} if self._by_name or self._has_brackets() else {}
+        found = [grade_command(command, cwd=self._event.cwd, grade_write=grade_write, **rules)]
         if command.lstrip().startswith((native.PATCH, "cd ")) and f"{native.PATCH} " in command.partition("\n")[0]:
             # Codex applies such a command as a patch, and runs no shell.
             from connect.hook.files import patched_paths

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 MAX_TEXT = 4000
 _MAX_PATHS = 50
 _OMITTED = "[...]"
+_WORD = r"""(?:'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\\.|[^\s;|&<>()'"\\])++"""
+_TO_FILE = r"[ \t]*+(?:>(?!&)|\|\s*+(?:sudo )?tee\b)"
 
 
 def entry(event: Event | None, call: Call | None, decision: str, code: str, reason: str) -> dict[str, object]:
@@ -44,7 +46,27 @@ def without_contents(command: str) -> str:
             kept += [_OMITTED] if ends else []
         elif line.lstrip("\t") == ends[0]:
             kept.append(ends.pop(0))
-    return "\n".join(kept)
+    return _without_words("\n".join(kept))
+
+
+def _without_words(command: str) -> str:
+    """So is a here-string, and what `echo` or `printf` sends to a file."""
+    if "<<<" not in command and not (
+        ("echo" in command or "printf" in command) and (">" in command or "tee" in command)
+    ):
+        return command
+    import re
+
+    return re.sub(
+        rf"(?P<string><<<)[ \t]*+{_WORD}|\b(?P<printer>echo|printf)(?:[ \t]++{_WORD})++(?P<onward>{_TO_FILE})?",
+        lambda found: (
+            f"{found['string'] or found['printer']} {_OMITTED}{found['onward'] or ''}"
+            if found["string"] or found["onward"]
+            else found[0]
+        ),
+        command,
+        flags=re.DOTALL,
+    )
 
 
 def _delimiters(line: str) -> list[str]:

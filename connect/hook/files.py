@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SETTINGS = {".claude": ("settings.json", "settings.local.json"), ".codex": ("hooks.json", "config.toml", ".env")}
 _ANYWHERE = ("/.mcp.json", *(f"/{folder}/{name}" for folder, names in _SETTINGS.items() for name in names))
 _CLAUDE_NOTES = ("plans", "agent-memory", "rules", "todos", "tasks", "CLAUDE.md")
+_HISTORY = ("", "HEAD", "index", "logs", "objects", "packed-refs", "refs")
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 
 
@@ -35,7 +36,7 @@ class Files:
         """Each way that a rule may name where a path leads."""
         real = os.path.realpath(path)
         found = [real, *(os.path.relpath(real, top) for top in self._projects if _within(real, top))]
-        found += [f"./{relative}" for relative in found[1:]]
+        found += [form for relative in found[1:] for form in (f"./{relative}", os.path.basename(relative))]
         if _within(real, self._user):
             found.append(f"~/{os.path.relpath(real, self._user)}")
         # A folder can be known by a link, as /tmp is on macOS.
@@ -53,6 +54,9 @@ class Files:
 
     def grade(self, path: str) -> tuple[Grade, str]:
         real = os.path.realpath(path)
+        _, git, inside = f"{real}/".partition("/.git/")
+        if git and inside.partition("/")[0] in _HISTORY and not real.endswith(".lock"):
+            return "destructive", f"{real} holds a repository's history"
         if any(self._in_project(real, top) for top in self._projects):
             return "mutating", f"{real} is in the project"
         if self._is_note(real):

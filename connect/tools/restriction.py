@@ -9,7 +9,7 @@ from typing import Any, Self
 from connect.config.policy_file import load_policy, parse_policy
 from connect.core.errors import PolicyError
 from connect.core.policy import Policy
-from connect.core.tools import Decision, Grade, ToolPolicy, decide
+from connect.core.tools import GRADES, Decision, Grade, ToolPolicy, decide
 from connect.tools.calls import Call, Next, Result, Step, Tool, log
 from connect.tools.threads import as_async
 
@@ -49,7 +49,7 @@ class Restriction:
             "approvalTimeout": None if approval_timeout is None else f"{approval_timeout:f}s",
         }
         given = {key: value for key, value in section.items() if value is not None}
-        self._policy = _rules(parse_policy({"tools": given}, "Restriction"), "Restriction")
+        self._use(_rules(parse_policy({"tools": given}, "Restriction"), "Restriction"))
         self._confirm = None if confirm is None else as_async(confirm)
         self._calls = 0
         self._counting = threading.Lock()
@@ -58,8 +58,17 @@ class Restriction:
     def from_file(cls, path: str | os.PathLike[str], *, confirm: Confirm | None = None) -> Self:
         """From a policy file's `tools` section."""
         restriction = cls(confirm=confirm)
-        restriction._policy = _rules(load_policy(os.fspath(path)), os.fspath(path))
+        restriction._use(_rules(load_policy(os.fspath(path)), os.fspath(path)))
         return restriction
+
+    def _use(self, policy: ToolPolicy) -> None:
+        self._policy = policy
+        # Kept apart, or a rule such as `*delete*` would match the text of a command.
+        self._bracketed = ToolPolicy(
+            deny=tuple(rule for rule in policy.deny if "(" in rule),
+            require_approval=tuple(rule for rule in policy.require_approval if "(" in rule),
+            grades={rule: grade for rule, grade in policy.grades.items() if "(" in rule},
+        )
 
     def offers(self, tool: Tool, context: Any) -> bool:
         """A spent budget hides nothing: the model should learn why its calls fail."""
@@ -69,8 +78,11 @@ class Restriction:
     async def __call__(self, call: Call, proceed: Next) -> Result:
         name = call.tool.name
         call.grade = self._policy.regraded(name) or call.tool.grade
+        objection = self._object(call) if call.tool.forms else None
         with self._counting:
             decision = self._decide(name, call.grade, self._calls)
+            if objection and decision.verdict != "deny":
+                decision = objection
             if decision.verdict == "allow" and call.tool.needs_confirmation and _CONFIRMED not in call.steps:
                 decision = Decision("hold", "approval_required", _UNTRUSTED)
             self._calls += decision.verdict == "allow"
@@ -88,6 +100,14 @@ class Restriction:
                 call.steps.append(_CONFIRMED)
                 return await proceed(call)
         return call.refuse(_PHASE, decision.code, decision.reason)
+
+    def _object(self, call: Call) -> Decision | None:
+        """Applies the rules with brackets, which here can only restrict."""
+        rules = self._bracketed
+        forms = call.tool.forms(call.arguments) if call.tool.forms and rules.patterns else []
+        call.grade = max([call.grade, *filter(None, map(rules.regraded, forms))], key=GRADES.index)
+        made = {decision.verdict: decision for decision in (decide(rules, form, call.grade) for form in forms)}
+        return made.get("deny") or made.get("hold")
 
     def _decide(self, name: str, grade: Grade, calls: int) -> Decision:
         decision = decide(self._policy, name, grade, calls)

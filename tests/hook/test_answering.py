@@ -79,6 +79,7 @@ def test_no_file_contents_reach_the_log(connect, home):
         ("apply_patch", {"command": patch}),
         ("Bash", {"command": "cat > a.txt <<-'EOF'\nprivate\n\tEOF\nls"}),
         ("Bash", {"command": f"apply_patch '{patch}'"}),
+        ("Bash", {"command": "cat >a <<<private; printf '%s\\n' 'a;\nprivate' >> b; echo \"private\" | tee c"}),
         ("mcp__files__write_file", {"content": "private"}),
     ]:
         assert verdict(send(connect, event(tool, arguments, connect.folder))) is None

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from connect.core.errors import PolicyError
 from connect.core.tools import GRADES
-from connect.tools import Restriction, Runtime, tool
+from connect.tools import Restriction, Runtime, bash_tool, file_tools, tool
 
 
 async def act(times: int = 1):
@@ -99,3 +99,27 @@ def test_an_empty_allow_list_allows_nothing_and_an_empty_deny_list_denies_nothin
 def test_a_mistaken_rule_is_refused(rules):
     with pytest.raises(PolicyError):
         Restriction(**rules)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "code"),
+    [
+        ("bash", {"command": "true && git -C . push"}, "tool_denied"),
+        ("bash", {"command": "echo git push"}, None),
+        ("bash", {"command": "echo a > notes.lock"}, "approval_unavailable"),
+        ("bash", {"command": "make deploy"}, "max_danger"),
+        ("read", {"path": "api/../api/.env"}, "tool_denied"),
+        ("grep", {"pattern": "KEY", "path": "api/.env"}, "tool_denied"),
+        ("write", {"path": "notes.lock", "content": ""}, "approval_unavailable"),
+        ("write", {"path": "notes.txt", "content": ""}, None),
+    ],
+)
+def test_patterns_with_brackets_restrict_the_built_in_tools(tmp_path, name, arguments, code):
+    rules = Restriction(
+        deny=["Bash(git push*)", "Read(.env)", "*push"],
+        require_approval=["Edit(*.lock)"],
+        grades={"bash": "mutating", "write": "mutating", "Bash(make deploy)": "destructive"},
+        max_danger="mutating",
+    )
+    runtime = Runtime([bash_tool(tmp_path), *file_tools(tmp_path)], [rules])
+    assert runtime.invoke_sync(name, arguments).code == code

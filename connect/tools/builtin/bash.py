@@ -1,13 +1,16 @@
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
+from connect.core.tools import Grade
 from connect.tools.builtin.commands import run_command
-from connect.tools.builtin.roots import Folder, existing_folder
+from connect.tools.builtin.roots import Folder, Roots, existing_folder
 from connect.tools.calls import Result, Tool
 from connect.tools.functions import tool
+from connect.tools.shell import grade_command
 
 
 def bash_tool(
@@ -39,4 +42,19 @@ def bash_tool(
             return Result.error(f"{output}\n[Exit status {status}]".lstrip("\n"))
         return Result.of(output or "[No output]")
 
-    return tool(bash, grade="destructive")
+    roots = Roots([start])
+    return replace(tool(bash, grade="destructive"), forms=lambda given: _forms(str(given.get("command", "")), roots))
+
+
+def _forms(command: str, roots: Roots) -> list[str]:
+    forms: list[str] = []
+
+    def ran(text: str) -> None:
+        forms.append(f"Bash({text})")
+
+    def wrote(path: str) -> tuple[Grade, str]:
+        forms.extend(roots.forms(path, "Edit", "Write"))
+        return "mutating", ""
+
+    grade_command(command, cwd=roots.folders[0], grade_write=wrote, regrade=ran, restrict=ran)
+    return forms

@@ -8,6 +8,7 @@ import stat
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, BinaryIO
 
 from pydantic import Field
@@ -28,13 +29,18 @@ def file_tools(root: Folder, /, *other_roots: Folder, timeout: float = 20.0, max
     """`read`, `glob`, `grep` and `write`, confined to the roots. Relative paths start at the first."""
     if not (timeout > 0 and max_bytes > 0):
         raise ValueError("`timeout` and `max_bytes` must be above zero.")
-    files = _Files(Roots([root, *other_roots]), timeout, max_bytes)
+    roots = Roots([root, *other_roots])
+    files = _Files(roots, timeout, max_bytes)
+
+    def known_as(made: Tool, *names: str) -> Tool:
+        return replace(made, forms=lambda arguments: roots.forms(str(arguments.get("path", ".")), *names))
+
     return [
-        tool(files.read, grade="safe", idempotent=True),
-        tool(files.glob, grade="safe", idempotent=True),
-        tool(files.grep, grade="safe", idempotent=True),
+        known_as(tool(files.read, grade="safe", idempotent=True), "Read"),
+        known_as(tool(files.glob, grade="safe", idempotent=True), "Read", "Glob"),
+        known_as(tool(files.grep, grade="safe", idempotent=True), "Read", "Grep"),
         # Not idempotent: an attempt that timed out could land after a later write.
-        tool(files.write, grade="destructive"),
+        known_as(tool(files.write, grade="destructive"), "Edit", "Write"),
     ]
 
 

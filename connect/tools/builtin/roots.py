@@ -34,6 +34,14 @@ class Roots:
             raise ToolError(f"{path} is outside the folders that you may use: {', '.join(self.folders)}")
         return real
 
+    def forms(self, path: str, *tools: str) -> list[str]:
+        """Each way that a rule may name where a path leads, as in the hook."""
+        real = os.path.realpath(os.path.join(self.folders[0], path.replace("\0", "")))
+        inside = [os.path.relpath(real, root) for root in self.folders if is_inside(real, [root])]
+        spellings = [real, f"~/{os.path.relpath(real, os.path.realpath(os.path.expanduser('~')))}"]
+        spellings += [form for name in inside for form in (name, f"./{name}", os.path.basename(name))]
+        return [f"{tool}({spelling})" for tool in tools for spelling in spellings]
+
     @contextmanager
     def parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
         """The open folder that holds a file, and the file's name. An `OSError` within becomes a `ToolError`.

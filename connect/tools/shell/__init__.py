@@ -25,13 +25,15 @@ def grade_command(
     cwd: str,
     grade_write: Callable[[str], tuple[Grade, str]],
     regrade: Callable[[str], Grade | None] | None = None,
+    restrict: Callable[[str], Grade | None] | None = None,
 ) -> tuple[Grade, str]:
     """The command's grade, and a clause that says why.
 
     `grade_write` judges writing to or deleting an absolute path. `regrade` may replace the grade of one simple
-    command, given its words joined by spaces.
+    command, given its words joined by spaces. `restrict` is given its plain spelling where that differs, such as
+    `git push` for `/usr/bin/git -C lib push`, and can only raise the grade.
     """
-    findings = Findings(grade_write, regrade)
+    findings = Findings(grade_write, regrade, restrict)
     try:
         Walk(findings).script(command, Scope(cwd))
     except Unreadable as error:

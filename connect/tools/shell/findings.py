@@ -21,10 +21,14 @@ _MAX_GLOB_MATCHES = 200
 
 class Findings:
     def __init__(
-        self, grade_write: Callable[[str], tuple[Grade, str]], regrade: Callable[[str], Grade | None] | None
+        self,
+        grade_write: Callable[[str], tuple[Grade, str]],
+        regrade: Callable[[str], Grade | None] | None,
+        restrict: Callable[[str], Grade | None] | None,
     ) -> None:
         self._grade_write = grade_write
         self._regrade = regrade
+        self._restrict = restrict
         self._worst: tuple[Grade, str] | None = None
         self._judged: dict[str, tuple[Grade, str]] = {}
         self.overruled = False
@@ -42,6 +46,10 @@ class Findings:
         if grade:
             self._keep(grade, words[0], f"is graded {grade} by the policy")
         return grade is not None
+
+    def respelled(self, words: list[str], plain: list[str]) -> None:
+        if self._restrict and plain != words and (grade := self._restrict(_named(" ".join(plain), "$_"))):
+            self.note(grade, plain[0], f"is graded {grade} by the policy")
 
     def write(self, subject: str, target: str, scope: Scope) -> None:
         if target in _STREAMS or (target.startswith("/dev/fd/") and target[8:].isdigit()):

@@ -53,6 +53,7 @@ def run(words: list[str], scope: Scope, walk: Walk) -> str:
         scope.variables = {key: value for key, value in scope.variables.items() if not key.isdigit()}
     tainted = FETCHED in scope.stdin or any(FETCHED in walk.pipes.get(word, word) for word in words)
     output = FETCHED if tainted else UNKNOWN
+    walk.findings.respelled(words, [name, *words[1:]])
     program = look_up(name)
     if program is None:
         if words[0].startswith(FETCHED) and not directory:
@@ -61,6 +62,8 @@ def run(words: list[str], scope: Scope, walk: Walk) -> str:
             walk.findings.note("mutating", name, "is not known to only read")
         return output
     arguments, inner = _unwrapped(words[1:], program)
+    if inner is None and arguments.positions and arguments.positions[0]:
+        walk.findings.respelled(words, [name, *arguments.words[arguments.positions[0] :]])
     for target in _directories(arguments, program):
         scope = scope.copy()
         scope.enter(target)
@@ -134,6 +137,8 @@ def _apply_rules(call: Call) -> None:
 
         for target in targets(call):
             call.write(target)
+            if "fetches" in program:
+                _note_download(call, target)
     if (found := first_match(program.get("mutating"), arguments)) is not None:
         findings.note("mutating", " ".join([call.name, *found]), "may change things")
     elif (found := first_match(program.get("safe"), arguments)) is None:
@@ -143,3 +148,9 @@ def _apply_rules(call: Call) -> None:
         call.unsafe("has arguments that are known only at run time")
     else:
         findings.note("safe", " ".join([call.name, *found]), "only reads")
+
+
+def _note_download(call: Call, target: str) -> None:
+    """So that running the file counts as piping it to a shell. With no name given, it takes its address's."""
+    for name in map(os.path.basename, call.arguments.operands) if target == "./_" else [target]:
+        call.walk.pipes[name] = call.walk.pipes[f"./{name}"] = FETCHED

@@ -20,6 +20,8 @@ MAX_WORDS = 50_000
 UNKNOWN = "\ufdd0"
 FETCHED = UNKNOWN + "\ufdd1"
 """It was downloaded or decoded, so nobody has read it."""
+SCRATCH = "tmp.XXXXXXXXXX" + UNKNOWN
+"""The name that `mktemp` makes up."""
 MANY = UNKNOWN + "\ufdd2"
 """Any number of names, from find or xargs."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from connect.tools.shell.environment import assign, grade_setting
-from connect.tools.shell.syntax import FETCHED, UNKNOWN, assigned_name
+from connect.tools.shell.syntax import FETCHED, MANY, SCRATCH, UNKNOWN, assigned_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +42,9 @@ def declare(call: Call) -> str:
 def read(call: Call) -> str:
     """Also for `unset`: either way, the variables no longer hold what they did."""
     value = FETCHED if FETCHED in call.scope.stdin else UNKNOWN
+    if call.name == "read":
+        # It nearly always leads a loop over a list.
+        value = value.removesuffix(UNKNOWN) + MANY
     for name in call.arguments.operands:
         assign(f"{name}={value}", call.scope, call.walk, exported=False)
     return condition(call)
@@ -84,7 +87,7 @@ def cat(call: Call) -> str:
 def mktemp(call: Call) -> str | None:
     if call.arguments.operands or call.arguments.values("-p --tmpdir"):
         return None
-    return os.path.join(call.scope.variables.get("TMPDIR", "/tmp"), "tmp." + UNKNOWN)
+    return os.path.join(call.scope.variables.get("TMPDIR", "/tmp"), SCRATCH)
 
 
 def trap(call: Call) -> None:

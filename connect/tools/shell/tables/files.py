@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from connect.tools.shell.syntax import MANY
+from connect.tools.shell.syntax import MANY, SCRATCH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,12 +13,14 @@ PROGRAMS: dict[str, Program] = {
         "abbreviates": True,
         "writes": {"": "0:"},
         "destructive": {"deletes a directory tree": "-r|-R|--recursive", "deletes files in bulk": f"** *{MANY}*"},
+        "rehearsal": f"*/{SCRATCH} $",
         "handler": "search.rm",
     },
     "rimraf": {"destructive": {"deletes a directory tree": "*"}},
     "shred srm wipe": {"destructive": {"erases files beyond recovery": "*"}},
     "rmdir unlink trash sponge dos2unix": {"writes": {"": "0:"}},
-    "mkdir mkfifo": {"values": "-m --mode", "writes": {"": "0:"}},
+    "mkdir": {},
+    "mkfifo": {"values": "-m --mode", "writes": {"": "0:"}},
     "touch": {"values": "-d -t -r --date --reference", "writes": {"": "0:"}},
     "truncate": {"values": "-s --size -r --reference", "writes": {"": "0:"}},
     "tee": {"safe": "", "writes": {"": "0:"}, "handler": "builtins.cat"},
