@@ -45,6 +45,13 @@ def _decimal(value: object) -> object:
     return Decimal(value) if type(value) is int else value
 
 
+def _unambiguous(pattern: str) -> str:
+    """Pasted from Claude Code's settings, such a rule would silently match next to nothing."""
+    if pattern.endswith(":*)"):
+        raise ValueError(f"must not end in :* as in Claude Code. Write {pattern[:-3]}*) for any ending")
+    return pattern
+
+
 def _then(convert: Callable[[Any], Any], schema: CoreSchema) -> CoreSchema:
     return cs.no_info_after_validator_function(convert, schema)
 
@@ -121,6 +128,8 @@ _PATTERN = _described(
     {"type": "string", "pattern": _NOT_BLANK},
 )
 _PATTERNS = _then(tuple, cs.list_schema(_PATTERN))
+_TOOL_PATTERN = _then(_unambiguous, _PATTERN)
+_TOOL_PATTERNS = _then(tuple, cs.list_schema(_TOOL_PATTERN))
 _UPSTREAM_NAME = _described(
     cs.str_schema(pattern=_NAME),
     "must be a name of up to 64 letters, digits, hyphens and underscores",
@@ -165,12 +174,12 @@ _BUDGET: _Keys = {
     **_AMOUNTS,
 }
 _TOOLS: _Keys = {
-    "allow": (_PATTERNS, "Only tools that match may be called."),
-    "deny": (_PATTERNS, "Tools that may not be called, even if they are allowed."),
+    "allow": (_TOOL_PATTERNS, "Only tools that match may be called."),
+    "deny": (_TOOL_PATTERNS, "Tools that may not be called, even if they are allowed."),
     "max_calls": (_COUNT, "One budget for a session, across every tool."),
     "max_danger": (_one_of(Grade), "The highest grade that may be called."),
-    "grades": (_named(_PATTERN, _one_of(Grade)), "Grades by pattern, in place of the tools' own annotations."),
-    "require_approval": (_PATTERNS, "Tools whose calls are held for a person."),
+    "grades": (_named(_TOOL_PATTERN, _one_of(Grade)), "Grades by pattern, in place of the tools' own annotations."),
+    "require_approval": (_TOOL_PATTERNS, "Tools whose calls are held for a person."),
     "approval_timeout": (_DURATION, "How long a call is held before it is refused."),
 }
 _POLICY: _Keys = {

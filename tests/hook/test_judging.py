@@ -195,6 +195,12 @@ def test_a_pattern_that_could_never_match_is_refused(judge, pattern):
         judge("Read", "a", {"deny": [pattern]})
 
 
+@pytest.mark.parametrize("tools", [{"deny": ["Bash(git push:*)"]}, {"grades": {"Bash(git push:*)": "destructive"}}])
+def test_claude_codes_prefix_syntax_is_refused(judge, tools):
+    with pytest.raises(PolicyError, match=r"Write Bash\(git push\*\)"):
+        judge("Read", "a", tools)
+
+
 def test_a_changed_policy_applies_at_once_whatever_its_size_and_time(judge, project):
     assert judge("Read", "a", {"deny": ["Edit"]})[1] == "allowed"
     before = (project / "policy.json").stat()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from abc import ABC, abstractmethod
 
 from connect.tools.shell.syntax import MAX_DEPTH, Part, Unreadable, assigned_name, bare
 
@@ -17,15 +18,15 @@ _ESCAPE = r"\\(x[\da-fA-F]{1,2}|u[\da-fA-F]{1,4}|U000[\da-fA-F]{5}|[0-7]{1,3}|.)
 _LETTER_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "\\": "\\", "'": "'", '"': '"'}
 
 
-class WordReader:
+class WordReader(ABC):
     def __init__(self, text: str, depth: int) -> None:
         self.text = text
         self.position = 0
         self.depth = depth
 
+    @abstractmethod
     def commands(self, *, nested: bool = False) -> Node:
         """Reads to the end of the text or, if nested, past the closing parenthesis."""
-        raise NotImplementedError
 
     def peek(self, length: int = 1) -> str:
         return self.text[self.position : self.position + length]
