@@ -56,6 +56,9 @@ class Decision(tuple["Verdict", str, str]):
 
 
 ALLOWED = Decision("allow", "allowed", "is allowed")
+UNREADABLE = Decision(
+    "deny", "tool_denied", "cannot be checked against the user's rules. Write the command more simply"
+)
 
 
 def decide(policy: Rules, name: str, grade: Grade, calls_made: int = 0) -> Decision:

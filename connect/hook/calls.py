@@ -27,6 +27,8 @@ class Call:
         """Why it has that grade."""
         self.command: str | None = None
         self.paths: list[str] = []
+        self.unread = False
+        """Whether the command may run more than `parts` shows."""
         self.gated = False
         """Whether `connect mcp` will judge it."""
         self.names = [event.tool]
@@ -93,7 +95,7 @@ class _Classifier:
         call.grade, call.reason = (grade, _REGRADED) if grade else ("safe", "it changes no file")
 
     def _shell(self) -> None:
-        from connect.tools.shell import grade_command
+        from connect.tools.shell import UNGRADABLE, grade_command
 
         call = self._call
         call.names = list(dict.fromkeys((call.tool, "Bash")))
@@ -118,6 +120,7 @@ class _Classifier:
 
         rules = {"regrade": regrade, "restrict": restrict} if self._by_name or self._has_brackets() else {}
         found = [grade_command(command, cwd=self._event.cwd, grade_write=grade_write, **rules)]
+        call.unread = found[0][1].startswith(UNGRADABLE)
         if command.lstrip().startswith((native.PATCH, "cd ")) and f"{native.PATCH} " in command.partition("\n")[0]:
             # Codex applies such a command as a patch, and runs no shell.
             from connect.hook.files import patched_paths

@@ -32,7 +32,9 @@ def decide(call: Call, settings: Settings, calls_made: int = 0) -> decision.Deci
             max_danger=rules.max_danger,
         )
         decisions += [decision.decide(applying, name, call.grade, calls_made) for name in names]
-    return min(decisions, key=lambda made: _STRICTEST_FIRST.index(made.code))
+    strictest = min(decisions, key=lambda made: _STRICTEST_FIRST.index(made.code))
+    has_brackets = any("(" in rule for rule in (*rules.deny, *rules.require_approval, *(rules.allow or ())))
+    return decision.UNREADABLE if call.unread and has_brackets and strictest.verdict != "deny" else strictest
 
 
 def _is_listed(call: Call, allow: tuple[str, ...] | None) -> bool:

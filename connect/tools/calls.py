@@ -63,8 +63,8 @@ class Tool:
     needs_confirmation: bool = False
     check: Callable[[Mapping[str, Any]], Result | None] | None = field(default=None, repr=False)
     """The error that `run` would give for these arguments, so that nobody is asked to confirm a malformed call."""
-    forms: Callable[[Mapping[str, Any]], list[str]] | None = field(default=None, repr=False)
-    """What rules with brackets may call these arguments, such as `Bash(git push)`."""
+    forms: Callable[[Mapping[str, Any]], list[str] | None] | None = field(default=None, repr=False)
+    """What rules with brackets may call these arguments, such as `Bash(git push)`. `None` if that is not known."""
 
     def __post_init__(self) -> None:
         if self.grade not in GRADES:

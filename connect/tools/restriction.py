@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, Self
 
 from connect.config.policy_file import load_policy, parse_policy
+from connect.core.decision import UNREADABLE
 from connect.core.errors import PolicyError
 from connect.core.policy import Policy
 from connect.core.tools import GRADES, Decision, Grade, ToolPolicy, decide
@@ -105,6 +106,8 @@ class Restriction:
         """Applies the rules with brackets, which here can only restrict."""
         rules = self._bracketed
         forms = call.tool.forms(call.arguments) if call.tool.forms and rules.patterns else []
+        if forms is None:
+            return UNREADABLE
         call.grade = max([call.grade, *filter(None, map(rules.regraded, forms))], key=GRADES.index)
         made = {decision.verdict: decision for decision in (decide(rules, form, call.grade) for form in forms)}
         return made.get("deny") or made.get("hold")

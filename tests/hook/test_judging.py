@@ -175,6 +175,8 @@ def test_tools_are_graded(judge, tool, arguments, grade):
         ({"allow": ["Bash(git *)"]}, "Bash", "./bin/git status", "tool_not_allowed"),
         ({"grades": {"Bash(make deploy*)": "destructive"}}, "Bash", "make -j4 deploy", "max_danger"),
         ({"grades": {"Bash(rm build)": "mutating"}}, "Bash", "rm -rf build", "max_danger"),
+        ({"deny": ["Bash(git push*)"], "maxDanger": "destructive"}, "Bash", "git push\n)", "tool_denied"),
+        ({"maxDanger": "destructive"}, "Bash", "git push\n)", "allowed"),
         ({"deny": ["Read(.env)"]}, "Read", "api/.env", "tool_denied"),
         ({}, "Bash", "mv .git /tmp/old", "max_danger"),
         ({}, "Write", ".git/HEAD", "max_danger"),

@@ -105,6 +105,7 @@ def test_a_mistaken_rule_is_refused(rules):
     ("name", "arguments", "code"),
     [
         ("bash", {"command": "true && git -C . push"}, "tool_denied"),
+        ("bash", {"command": "git push\n)"}, "tool_denied"),
         ("bash", {"command": "echo git push"}, None),
         ("bash", {"command": "echo a > notes.lock"}, "approval_unavailable"),
         ("bash", {"command": "make deploy"}, "max_danger"),

@@ -10,7 +10,7 @@ from connect.tools.builtin.commands import run_command
 from connect.tools.builtin.roots import Folder, Roots, existing_folder
 from connect.tools.calls import Result, Tool
 from connect.tools.functions import tool
-from connect.tools.shell import grade_command
+from connect.tools.shell import UNGRADABLE, grade_command
 
 
 def bash_tool(
@@ -46,7 +46,7 @@ def bash_tool(
     return replace(tool(bash, grade="destructive"), forms=lambda given: _forms(str(given.get("command", "")), roots))
 
 
-def _forms(command: str, roots: Roots) -> list[str]:
+def _forms(command: str, roots: Roots) -> list[str] | None:
     forms: list[str] = []
 
     def ran(text: str) -> None:
@@ -56,5 +56,5 @@ def _forms(command: str, roots: Roots) -> list[str]:
         forms.extend(roots.forms(path, "Edit", "Write"))
         return "mutating", ""
 
-    grade_command(command, cwd=roots.folders[0], grade_write=wrote, regrade=ran, restrict=ran)
-    return forms
+    _, reason = grade_command(command, cwd=roots.folders[0], grade_write=wrote, regrade=ran, restrict=ran)
+    return None if reason.startswith(UNGRADABLE) else forms

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
     from connect.core.tools import Grade
 
-__all__ = ["grade_command"]
+__all__ = ["UNGRADABLE", "grade_command"]
+
+UNGRADABLE = "the command cannot be graded"
+"""How the reason starts when some of what would run was not seen."""
 
 
 def grade_command(
@@ -37,7 +40,7 @@ def grade_command(
     try:
         Walk(findings).script(command, Scope(cwd))
     except Unreadable as error:
-        return "destructive", f"the command cannot be graded, as {error}"
+        return "destructive", f"{UNGRADABLE}, as {error}"
     except RecursionError:
-        return "destructive", "the command cannot be graded, as it nests too deeply"
+        return "destructive", f"{UNGRADABLE}, as it nests too deeply"
     return findings.worst()
