@@ -7,6 +7,7 @@ import os
 from connect.config.claude_files import ClaudeFiles, read_settings, section
 from connect.config.codex_files import codex_home
 from connect.store.audit import generations
+from connect.tools.paths import spellings, user_home, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,25 +29,18 @@ class Files:
         self._settings = settings
         self._claude = ClaudeFiles(os.environ, event.project)
         self._codex = codex_home(os.environ, event.project)
-        self._user = os.path.realpath(os.path.expanduser("~"))
+        self._user = user_home()
         self._projects = self._project_folders()
         self._own: set[str] = set()
 
-    def spellings(self, path: str) -> tuple[str, ...]:
-        """Each way that a rule may name where a path leads."""
-        real = os.path.realpath(path)
-        found = [real, *(os.path.relpath(real, top) for top in self._projects if _within(real, top))]
-        found += [form for relative in found[1:] for form in (f"./{relative}", os.path.basename(relative))]
-        if _within(real, self._user):
-            found.append(f"~/{os.path.relpath(real, self._user)}")
-        # A folder can be known by a link, as /tmp is on macOS.
-        return (*found, os.path.normpath(path))
+    def spellings(self, path: str) -> list[str]:
+        return spellings(path, self._projects)
 
     def is_own(self, path: str) -> bool:
         """Whether the hook depends on it. Case is ignored, as macOS ignores it."""
         self._own = self._own or {form for own in self._own_paths() for form in _forms(own)}
         for form in _forms(path):
-            if form.endswith(_ANYWHERE) or any(_within(form, own) for own in self._own):
+            if form.endswith(_ANYWHERE) or any(within(form, own) for own in self._own):
                 return True
         # Moving the folder away removes the settings in it.
         names = _SETTINGS.get(os.path.basename(os.path.normpath(path)), ())
@@ -63,7 +57,7 @@ class Files:
             return "mutating", f"{real} is among the agent's plans and memory"
         if self._is_temporary(real):
             return "mutating", f"{real} is in a temporary directory"
-        if any(_within(real, folder) for folder in self._added_folders()):
+        if any(within(real, folder) for folder in self._added_folders()):
             return "mutating", f"{real} is in a directory that Claude Code's settings add"
         return "destructive", f"{real} is outside the project"
 
@@ -81,7 +75,7 @@ class Files:
     def _project_folders(self) -> list[str]:
         folders = [os.path.realpath(self._event.project)]
         # A home that is kept in git does not make one project of all that is in it.
-        if (top := self._claude.checkout()) and not _within(self._user, top):
+        if (top := self._claude.checkout()) and not within(self._user, top):
             folders.append(top)
         if self._event.cwd != self._event.project:
             here = ClaudeFiles(os.environ, self._event.cwd)
@@ -91,23 +85,23 @@ class Files:
 
     def _in_project(self, real: str, top: str) -> bool:
         """A session that starts in the home does not make ~/.ssh part of a project."""
-        return _within(real, top) and not (_within(self._user, top) and real.startswith(f"{self._user}/."))
+        return within(real, top) and not (within(self._user, top) and real.startswith(f"{self._user}/."))
 
     def _is_note(self, real: str) -> bool:
         claude = self._claude.config
         places = [*(os.path.join(claude, name) for name in _CLAUDE_NOTES), os.path.join(self._codex, "memories")]
-        if any(_within(real, os.path.realpath(place)) for place in places):
+        if any(within(real, os.path.realpath(place)) for place in places):
             return True
         projects = os.path.realpath(os.path.join(claude, "projects"))
-        return _within(real, projects) and os.path.relpath(real, projects).split("/")[1:2] == ["memory"]
+        return within(real, projects) and os.path.relpath(real, projects).split("/")[1:2] == ["memory"]
 
     def _is_temporary(self, real: str) -> bool:
         named = (os.environ.get(variable, "") for variable in ("TMPDIR", "CLAUDE_CODE_TMPDIR"))
         folders = [os.path.realpath(folder) for folder in (*_TEMPORARY, *named) if os.path.isabs(folder)]
-        if _within(real, self._user) and self._user != "/":
+        if within(real, self._user) and self._user != "/":
             # A home is not scratch space, even in a container that keeps it under /tmp.
-            folders = [folder for folder in folders if not _within(self._user, folder)]
-        return any(_within(real, folder) for folder in folders)
+            folders = [folder for folder in folders if not within(self._user, folder)]
+        return any(within(real, folder) for folder in folders)
 
     def _added_folders(self) -> list[str]:
         named: list[object] = []
@@ -127,7 +121,3 @@ def patched_paths(patch: str) -> list[str]:
 
 def _forms(path: str) -> set[str]:
     return {os.path.normpath(path).casefold(), os.path.realpath(path).casefold()}
-
-
-def _within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")

@@ -79,7 +79,7 @@ class Restriction:
     async def __call__(self, call: Call, proceed: Next) -> Result:
         name = call.tool.name
         call.grade = self._policy.regraded(name) or call.tool.grade
-        objection = self._object(call) if call.tool.forms else None
+        objection = self._object(call)
         with self._counting:
             decision = self._decide(name, call.grade, self._calls)
             if objection and decision.verdict != "deny":
@@ -105,8 +105,9 @@ class Restriction:
     def _object(self, call: Call) -> Decision | None:
         """Applies the rules with brackets, which here can only restrict."""
         rules = self._bracketed
-        forms = call.tool.forms(call.arguments) if call.tool.forms and rules.patterns else []
-        if forms is None:
+        if not (call.tool.forms and rules.patterns):
+            return None
+        if (forms := call.tool.forms(call.arguments)) is None:
             return UNREADABLE
         call.grade = max([call.grade, *filter(None, map(rules.regraded, forms))], key=GRADES.index)
         made = {decision.verdict: decision for decision in (decide(rules, form, call.grade) for form in forms)}

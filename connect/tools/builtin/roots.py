@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from connect.tools.builtin.search import is_inside
 from connect.tools.calls import ToolError
+from connect.tools.paths import spellings
 
 type Folder = str | os.PathLike[str]
 
@@ -35,12 +36,8 @@ class Roots:
         return real
 
     def forms(self, path: str, *tools: str) -> list[str]:
-        """Each way that a rule may name where a path leads, as in the hook."""
-        real = os.path.realpath(os.path.join(self.folders[0], path.replace("\0", "")))
-        inside = [os.path.relpath(real, root) for root in self.folders if is_inside(real, [root])]
-        spellings = [real, f"~/{os.path.relpath(real, os.path.realpath(os.path.expanduser('~')))}"]
-        spellings += [form for name in inside for form in (name, f"./{name}", os.path.basename(name))]
-        return [f"{tool}({spelling})" for tool in tools for spelling in spellings]
+        names = spellings(os.path.join(self.folders[0], path.replace("\0", "")), self.folders)
+        return [f"{tool}({name})" for tool in tools for name in names]
 
     @contextmanager
     def parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
